@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.22)
+project(muster VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "A launcher for distributed GPU training")
+
+option(MUSTER_TESTS "Build the tests and benchmarks" OFF)
+option(MUSTER_EXAMPLES "Build the examples" ON)
+option(MUSTER_PORTABLE "Link everything but the C library into the binary" ON)
+set(MUSTER_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Toolchain)
+include(Dependencies)
+include(Rooms)
+
+add_subdirectory(base)
+add_subdirectory(rendezvous)
+add_subdirectory(worker_api)
+add_subdirectory(agent)
+add_subdirectory(launcher)
+
+if(MUSTER_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(MUSTER_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(benchmarks)
+endif()

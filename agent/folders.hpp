@@ -1,0 +1,13 @@
+// Where muster keeps what is not the user's to read.
+#pragma once
+
+#include <string>
+
+namespace muster {
+
+/// This user's private folder on a local disk: MUSTER_RUNTIME_DIR, else /tmp/muster-<uid>, else
+/// the like under TMPDIR or /dev/shm. Running jobs have their folders in its "jobs". It is made if
+/// missing. Throws Error if none can be made, or if it belongs to someone else.
+std::string runtime_root();
+
+}  // namespace muster

@@ -1,0 +1,78 @@
+#include "agent/process/children.hpp"
+
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "agent/process/spawn.hpp"
+#include "base/procfs.hpp"
+
+namespace muster {
+
+Children::Children(Loop& loop)
+    : signals_(loop, {SIGCHLD}, [this](const Signal&) { reap(); }), late_claims_(loop) {}
+
+void Children::reap() {
+  constexpr size_t kRemembered = 4096;
+  int status = 0;
+  for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+    unclaimed_.push_back({pid, to_exit(status), Clock::now()});
+  }
+  const auto claimed = [this](const Reaped& reaped) { return entries_.contains(reaped.pid); };
+  for (;;) {
+    const auto next = std::find_if(unclaimed_.begin(), unclaimed_.end(), claimed);
+    if (next == unclaimed_.end()) break;
+    const Reaped reaped = *next;
+    unclaimed_.erase(next);
+    entries_.extract(reaped.pid).mapped().on_exit(reaped.exit);
+  }
+  while (!unclaimed_.empty() &&
+         (unclaimed_.size() > kRemembered || Clock::now() - unclaimed_.front().time > 60s)) {
+    unclaimed_.pop_front();
+  }
+  if (const Task task = after_reaping_) task();
+}
+
+std::vector<pid_t> Children::helpers() const {
+  std::vector<pid_t> pids;
+  for (const auto& [pid, entry] : entries_) {
+    if (entry.helper) pids.push_back(pid);
+  }
+  return pids;
+}
+
+void Children::claim(pid_t pid, Entry entry) {
+  entries_[pid] = std::move(entry);
+  const auto same_pid = [pid](const Reaped& reaped) { return reaped.pid == pid; };
+  if (std::none_of(unclaimed_.begin(), unclaimed_.end(), same_pid)) return;
+  if (process_stat(pid)) {
+    std::erase_if(unclaimed_, same_pid);  // That exit was of an earlier owner of the number.
+  } else {
+    late_claims_.after(0s, [this] { reap(); });
+  }
+}
+
+Child::Child(Children& children, const Command& command, Role role, Children::OnExit on_exit)
+    : Child(children, spawn(command), role, std::move(on_exit)) {}
+
+Child::Child(Children& children, pid_t adopted, Role role, Children::OnExit on_exit)
+    : children_(children), pid_(adopted) {
+  auto ended = [this, on_exit = std::move(on_exit)](Exit exit) {
+    running_ = false;
+    if (on_exit) on_exit(exit);
+  };
+  children_.claim(pid_, {std::move(ended), role == Role::kHelper});
+}
+
+Child::~Child() {
+  if (!running_) return;
+  signal(SIGKILL);
+  children_.entries_.erase(pid_);
+}
+
+void Child::signal(int number) const {
+  if (running_ && ::kill(-pid_, number) != 0) ::kill(pid_, number);
+}
+
+}  // namespace muster

@@ -1,0 +1,81 @@
+// The children of this process, which is a subreaper, so that orphans become its children too.
+#pragma once
+
+#include <sys/types.h>
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "agent/process/command.hpp"
+#include "agent/process/signals.hpp"
+#include "base/loop.hpp"
+
+namespace muster {
+
+/// Reaps every child, on SIGCHLD. A process has at most one, which outlives its Child objects.
+class Children {
+ public:
+  using OnExit = std::function<void(Exit)>;
+
+  explicit Children(Loop& loop);
+
+  /// Reaps now what has ended.
+  void reap();
+
+  /// The running children that a sweep of the workers leaves alone, with all below them.
+  std::vector<pid_t> helpers() const;
+
+  /// Calls `task` after each round of reaping. Null for none.
+  void after_reaping(Task task) { after_reaping_ = std::move(task); }
+
+ private:
+  friend class Child;
+  struct Entry {
+    OnExit on_exit;
+    bool helper = false;
+  };
+
+  void claim(pid_t pid, Entry entry);
+
+  SignalWatch signals_;
+  Timer late_claims_;
+  std::map<pid_t, Entry> entries_;
+  struct Reaped {
+    pid_t pid;
+    Exit exit;
+    TimePoint time;
+  };
+  std::deque<Reaped> unclaimed_;  ///< An adopted process may end before it is claimed.
+  Task after_reaping_;
+};
+
+/// Owns one child, which leads a session. Destruction kills its process group.
+class Child {
+ public:
+  enum class Role { kWorker, kHelper };
+
+  /// Starts it; throws SpawnError. `on_exit` is called once, from the loop, and may destroy this.
+  Child(Children& children, const Command& command, Role role, Children::OnExit on_exit);
+  /// Takes over a process that another started and then orphaned.
+  Child(Children& children, pid_t adopted, Role role, Children::OnExit on_exit);
+  ~Child();
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+
+  pid_t pid() const { return pid_; }
+  bool running() const { return running_; }
+
+  /// To its process group. Nothing once it has ended.
+  void signal(int number) const;
+
+ private:
+  Children& children_;
+  pid_t pid_;
+  bool running_ = true;
+};
+
+}  // namespace muster

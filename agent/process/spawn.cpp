@@ -1,0 +1,132 @@
+#include "agent/process/spawn.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "base/text.hpp"
+
+namespace muster {
+namespace {
+
+/// All that the child needs, made beforehand: it shares our memory and may not allocate.
+struct ExecPlan {
+  const char* path = nullptr;
+  std::vector<char*> arguments;
+  std::vector<char*> variables;
+  std::array<int, 4> descriptors{};
+  std::array<cpu_set_t, 8> cpus{};
+  bool bind = false;
+  rlimit files{};
+  pid_t parent = 0;
+  int error = 0;  ///< Written by the child.
+};
+
+std::vector<char*> to_pointers(const std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+bool place_descriptors(std::array<int, 4> sources) {
+  // A source may sit on another's target, so the low ones move out of the way first.
+  for (int& source : sources) {
+    if (source >= 0 && source < 4 && (source = ::fcntl(source, F_DUPFD_CLOEXEC, 4)) < 0) {
+      return false;
+    }
+  }
+  int target = 0;
+  for (const int source : sources) {
+    if (source >= 0 && ::dup2(source, target) < 0) return false;
+    ++target;
+  }
+  return true;
+}
+
+int exec_child(void* argument) {
+  ExecPlan& plan = *static_cast<ExecPlan*>(argument);
+  ::setsid();
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (::getppid() != plan.parent) return 1;
+  if (plan.bind) ::sched_setaffinity(0, sizeof plan.cpus, plan.cpus.data());
+  if (place_descriptors(plan.descriptors)) {
+    ::setrlimit(RLIMIT_NOFILE, &plan.files);
+    sigset_t none;
+    sigemptyset(&none);
+    ::sigprocmask(SIG_SETMASK, &none, nullptr);
+    ::execve(plan.path, plan.arguments.data(), plan.variables.data());
+  }
+  plan.error = errno;
+  return 1;
+}
+
+[[noreturn]] void throw_spawn_error(const std::string& program, int code, bool exists) {
+  std::string why = errno_text(code);
+  if (code == ENOENT)
+    why = exists ? "the interpreter on its #! line is missing" : "no such program";
+  if (code == EACCES) why += "; make it executable with chmod +x";
+  if (code == ENOEXEC) why += "; a script needs a #! line";
+  if (code == EAGAIN) why += "; raise the limit on processes (ulimit -u, or pids.max)";
+  if (code == EMFILE) why += "; raise the limit on open files (ulimit -n)";
+  const int status = code == ENOENT ? 127 : code == EACCES || code == ENOEXEC ? 126 : 1;
+  throw SpawnError(fmt::format("cannot start {}: {}", shell_quote(program), why), status);
+}
+
+}  // namespace
+
+pid_t spawn(const Command& command) {
+  const std::string& program = command.arguments.at(0);
+  const auto path = find_program(program, command.environment);
+  if (!path) {
+    const bool exists = contains(program, "/") && ::access(program.c_str(), F_OK) == 0;
+    throw_spawn_error(program, exists ? EACCES : ENOENT, exists);
+  }
+  const Fd null(::open("/dev/null", O_RDWR | O_CLOEXEC));
+  if (!null) throw_spawn_error(program, errno, true);
+  const auto or_null = [&](int fd) { return fd >= 0 ? fd : null.get(); };
+
+  std::vector<std::string> variables;
+  for (const auto& [name, value] : command.environment) variables.push_back(name + "=" + value);
+  ExecPlan plan{.path = path->c_str(),
+                .arguments = to_pointers(command.arguments),
+                .variables = to_pointers(variables),
+                .descriptors = {or_null(command.input), or_null(command.output),
+                                or_null(command.errors), command.extra},
+                .bind = !command.cpus.empty(),
+                .parent = ::getpid()};
+  for (const int cpu : command.cpus) CPU_SET_S(cpu, sizeof plan.cpus, plan.cpus.data());
+  ::getrlimit(RLIMIT_NOFILE, &plan.files);
+  plan.files.rlim_cur = static_cast<rlim_t>(original_descriptor_limit());
+
+  // Sharing memory until the exec spares a copy of our page tables. No handler may run meanwhile.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  std::vector<std::max_align_t> stack((64 << 10) / sizeof(std::max_align_t));
+  const pid_t pid =
+      ::clone(exec_child, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, &plan);
+  const int code = pid < 0 ? errno : plan.error;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (code == 0) return pid;
+  if (pid > 0) ::waitpid(pid, nullptr, 0);
+  throw_spawn_error(program, code, true);
+}
+
+Exit to_exit(int wait_status) {
+  return WIFSIGNALED(wait_status) ? Exit{.signal = WTERMSIG(wait_status)}
+                                  : Exit{.code = WEXITSTATUS(wait_status)};
+}
+
+}  // namespace muster

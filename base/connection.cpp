@@ -1,0 +1,89 @@
+#include "base/connection.hpp"
+
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+
+namespace muster {
+
+Listener::Listener(Loop& loop, Fd socket, std::function<void(Fd)> on_accept)
+    : socket_(std::move(socket)),
+      watch_(loop, socket_.get()),
+      pause_(loop),
+      on_accept_(std::move(on_accept)) {
+  watch_.while_readable([this] { accept_some(); });
+}
+
+void Listener::accept_some() {
+  constexpr int kPerTurn = 64;  // A flood of clients must leave the loop time for other work.
+  for (int i = 0; i < kPerTurn; ++i) {
+    Fd client(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    if (client) {
+      on_accept_(std::move(client));
+    } else if (errno == EAGAIN) {
+      return;
+    } else if (errno != ECONNABORTED && errno != EINTR) {
+      watch_.while_readable(nullptr);
+      pause_.after(100ms, [this] { watch_.while_readable([this] { accept_some(); }); });
+      return;
+    }
+  }
+}
+
+Connection::Connection(Loop& loop, Fd socket, Handlers handlers, size_t max_queued)
+    : socket_(std::move(socket)),
+      watch_(loop, socket_.get()),
+      closing_(loop),
+      handlers_(std::make_shared<Handlers>(std::move(handlers))),
+      max_queued_(max_queued) {
+  watch_.while_readable([this] { receive(); });
+}
+
+void Connection::send(std::string_view bytes) {
+  if (closed_) return;
+  if (queued() + bytes.size() > max_queued_) return close(ENOBUFS);
+  const bool idle = queued() == 0;
+  queue_ += bytes;
+  if (idle) flush();
+}
+
+void Connection::finish() {
+  finishing_ = true;
+  watch_.while_readable(nullptr);
+  if (queued() == 0) close(0);
+}
+
+void Connection::receive() {
+  std::array<char, 65536> chunk;
+  const ssize_t got = ::recv(socket_.get(), chunk.data(), chunk.size(), 0);
+  if (got > 0) {
+    const auto handlers = handlers_;
+    handlers->on_data({chunk.data(), static_cast<size_t>(got)});
+  } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
+    close(got == 0 ? 0 : errno);
+  }
+}
+
+void Connection::flush() {
+  const ssize_t put = ::send(socket_.get(), queue_.data() + sent_, queued(), MSG_NOSIGNAL);
+  if (put < 0 && errno != EAGAIN && errno != EINTR) return close(errno);
+  if (put > 0) sent_ += static_cast<size_t>(put);
+  if (sent_ > queue_.size() / 2) {
+    queue_.erase(0, std::exchange(sent_, 0));
+  }
+  if (queued() > 0) return watch_.while_writable([this] { flush(); });
+  watch_.while_writable(nullptr);
+  if (finishing_) close(0);
+}
+
+void Connection::close(int error) {
+  if (std::exchange(closed_, true)) return;
+  watch_.while_readable(nullptr);
+  watch_.while_writable(nullptr);
+  closing_.after(0s, [handlers = handlers_, error] {
+    if (handlers->on_close) handlers->on_close(error);
+  });
+}
+
+}  // namespace muster

@@ -1,0 +1,85 @@
+#include "base/procfs.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace muster {
+namespace {
+
+/// Finds children by the kernel's own lists or, where it keeps none, by one scan of all processes.
+class Family {
+ public:
+  Family() {
+    if (kernel_lists_children()) return;
+    for (const std::string& name : list_folder("/proc")) {
+      const auto pid = parse_number<pid_t>(name);
+      if (const auto stat = pid ? process_stat(*pid) : std::nullopt) {
+        scanned_[stat->parent].push_back(stat->pid);
+      }
+    }
+  }
+
+  std::vector<pid_t> children(pid_t pid) {
+    if (!kernel_lists_children()) return scanned_[pid];
+    std::vector<pid_t> found;
+    const std::string tasks = fmt::format("/proc/{}/task", pid);
+    for (const std::string& thread : list_folder(tasks)) {
+      const std::string list = read_file(fmt::format("{}/{}/children", tasks, thread)).value_or("");
+      for (const std::string_view word : split(list, ' ')) {
+        if (const auto child = parse_number<pid_t>(word)) found.push_back(*child);
+      }
+    }
+    return found;
+  }
+
+ private:
+  static bool kernel_lists_children() {
+    static const bool lists = ::access("/proc/thread-self/children", R_OK) == 0;
+    return lists;
+  }
+
+  std::map<pid_t, std::vector<pid_t>> scanned_;
+};
+
+}  // namespace
+
+std::optional<ProcessStat> process_stat(pid_t pid) {
+  const std::string text = read_file(fmt::format("/proc/{}/stat", pid), 4096).value_or("");
+  // The name may hold blanks and brackets; the fields follow its last bracket.
+  const size_t open = text.find('(');
+  const size_t close = text.rfind(") ");
+  if (open == std::string::npos || close == std::string::npos) return std::nullopt;
+  const auto fields = split(std::string_view(text).substr(close + 2), ' ');
+  if (fields.size() < 18) return std::nullopt;
+  const auto number = [&](size_t index) { return parse_number<long>(fields[index]).value_or(0); };
+  const long ticks = number(11) + number(12) + number(13) + number(14);
+  return ProcessStat{.pid = pid,
+                     .parent = static_cast<pid_t>(number(1)),
+                     .session = static_cast<pid_t>(number(3)),
+                     .name = text.substr(open + 1, close - open - 1),
+                     .state = fields[0].front(),
+                     .threads = static_cast<int>(number(17)),
+                     .cpu = Duration(1s) / ::sysconf(_SC_CLK_TCK) * ticks};
+}
+
+std::vector<pid_t> children_of(pid_t pid) { return Family().children(pid); }
+
+std::vector<pid_t> descendants_of(pid_t pid, const std::vector<pid_t>& spared) {
+  Family family;
+  std::vector<pid_t> found{pid};
+  for (size_t next = 0; next < found.size(); ++next) {
+    for (const pid_t child : family.children(found[next])) {
+      if (std::find(spared.begin(), spared.end(), child) == spared.end()) found.push_back(child);
+    }
+  }
+  found.erase(found.begin());
+  return found;
+}
+
+}  // namespace muster

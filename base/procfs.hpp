@@ -1,0 +1,32 @@
+// What /proc says about processes. Nothing here takes a process's memory lock, so nothing blocks.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/time.hpp"
+
+namespace muster {
+
+struct ProcessStat {
+  pid_t pid = 0;
+  pid_t parent = 0;
+  pid_t session = 0;
+  std::string name;
+  char state = '?';  ///< R, S, D, T, t or Z, as ps shows it.
+  int threads = 0;
+  Duration cpu{};  ///< User and system time, with that of the children it has waited for.
+};
+
+/// Nothing if the process is gone.
+std::optional<ProcessStat> process_stat(pid_t pid);
+
+std::vector<pid_t> children_of(pid_t pid);
+
+/// All processes below `pid`, parents first, leaving out each of `spared` and all below it.
+std::vector<pid_t> descendants_of(pid_t pid, const std::vector<pid_t>& spared = {});
+
+}  // namespace muster

@@ -1,0 +1,31 @@
+// Time. Decisions use the monotonic clock only; the wall clock is for people to read.
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+namespace muster {
+
+using namespace std::chrono_literals;
+
+using Clock = std::chrono::steady_clock;
+using TimePoint = Clock::time_point;
+using Duration = Clock::duration;
+
+constexpr double to_seconds(Duration span) { return std::chrono::duration<double>(span).count(); }
+
+constexpr Duration from_seconds(double seconds) {
+  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
+}
+
+/// Seconds since the Unix epoch.
+double wall_time();
+
+/// Reads "90", "1.5s", "250ms", "10m", "2h" or "1d", up to ten years. Throws UsageError.
+Duration parse_duration(std::string_view text);
+
+/// As in "120 ms", "3.2 s", "10 min 5 s" and "2 h 3 min".
+std::string format_duration(Duration span);
+
+}  // namespace muster

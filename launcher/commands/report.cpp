@@ -1,0 +1,7 @@
+#include "launcher/commands/commands.hpp"
+
+namespace muster {
+
+int report_command(const Arguments& /*arguments*/) { return 1; }
+
+}  // namespace muster

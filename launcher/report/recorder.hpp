@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "agent/events.hpp"
+#include "agent/job_spec.hpp"
+
+namespace muster {
+
+/// Subscribes to `events`, keeps the event log in `log_folder` (none if that is empty), and keeps
+/// the report that --report asks for up to date, off the loop.
+///
+/// The result writes the final report and blocks until that is done; it throws Error if it cannot.
+/// It is to be called once, after the Outcome has been published.
+std::function<void()> record_job(const JobSpec& spec, const std::string& log_folder,
+                                 EventBus& events);
+
+/// For a way out on which no agent is left to write the report: completes the one at `path` with
+/// `outcome` if it is this job's (`ours`), or else writes a new one. Throws Error.
+void write_last_report(const std::string& path, const Outcome& outcome, bool ours);
+
+}  // namespace muster

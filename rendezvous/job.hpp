@@ -1,0 +1,82 @@
+// A node's place in its job. The coordinator decides; the agent reports to it and obeys.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/loop.hpp"
+#include "rendezvous/config.hpp"
+#include "rendezvous/plan.hpp"
+#include "rendezvous/verdict.hpp"
+
+namespace muster {
+
+class StoreServer;
+
+enum class StopKind {
+  kRequested,  ///< Someone asked: SIGTERM, and time to checkpoint.
+  kFailure,    ///< The peers are stuck and can save nothing: SIGTERM, and a few seconds.
+  kFence,      ///< The lease has lapsed: SIGKILL now.
+};
+
+/// The coordinator's orders. Each comes from the loop, never from inside a call to Job.
+class JobListener {
+ public:
+  virtual ~JobListener() = default;
+
+  /// Comes only when this node has reported the generation before as swept.
+  virtual void start_workers(const Plan& plan) = 0;
+  /// May come again with a harsher kind, and after the generation was swept.
+  virtual void stop_workers(int generation, StopKind kind) = 0;
+  virtual void incident(const Incident& incident) = 0;
+  /// The last call. Workers that still run must be ended.
+  virtual void finished(const Outcome& outcome) = 0;
+
+  /// This node's workers must be dead by `until`, unless a later call moves it. Nothing: no limit.
+  virtual void lease(std::optional<TimePoint> until) = 0;
+  /// For a person: who has come, who is missing, who is silent.
+  virtual void notice(const std::string& text, bool warning) = 0;
+  /// What another node, or this one, gave to Job::send in the current generation.
+  virtual void message(int from_node, const std::string& payload) = 0;
+};
+
+/// Reports about a past generation are dropped.
+class Job {
+ public:
+  static constexpr int kEveryNode = -1;
+  static constexpr size_t kMaxPayload = 4 << 20;
+
+  virtual ~Job() = default;
+
+  /// The first sign of trouble, sent at once, so that every node stops.
+  virtual void failed(int generation, const Failure& failure) = 0;
+
+  /// Exactly once for each start_workers: no process of the generation is left on this node.
+  /// `failures` is this node's final account, which replaces what failed() said. With none, and no
+  /// stop ordered, every worker here has succeeded.
+  virtual void swept(int generation, std::vector<Failure> failures) = 0;
+
+  /// `muster restart` and `muster stop`, for the whole job.
+  virtual void request_restart() = 0;
+  virtual void request_stop() = 0;
+
+  /// This node got `signal`, has passed it to its workers, and leaves once they are swept. The
+  /// others stop as requested, then shrink if they may. finished() follows within bounded time.
+  virtual void leave(int signal) = 0;
+
+  /// This node cannot run workers. It gives way to a spare, or else the job fails with `why`.
+  virtual void withdraw(const std::string& why) = 0;
+
+  /// To one node rank, or to all, this one included. In order, but lost in a fail-over.
+  virtual void send(int to_node, std::string payload) = 0;
+
+  /// The workers' store while this node serves it, else null.
+  virtual const StoreServer* store() const = 0;
+};
+
+/// Joins the job. `listener` must outlive the result. Throws Error, as for a port that is taken.
+std::unique_ptr<Job> join_job(Loop& loop, const RendezvousConfig& config, JobListener& listener);
+
+}  // namespace muster

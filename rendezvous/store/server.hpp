@@ -1,0 +1,53 @@
+// A server for PyTorch's TCPStore protocol.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "base/loop.hpp"
+#include "base/net.hpp"
+
+namespace muster {
+
+/// A request past a limit closes that connection only.
+struct StoreLimits {
+  size_t key_bytes = 8 << 10;
+  size_t value_bytes = 8 << 20;
+  size_t keys_per_request = 128 << 10;
+  size_t total_bytes = size_t{2} << 30;
+  size_t connections = 1 << 20;
+};
+
+/// One open connection, as evidence for a hang at start-up.
+struct StoreVisitor {
+  Endpoint peer;
+  int pid = 0;                       ///< What the client sent in its PING; 0 if it sent none.
+  std::vector<std::string> awaited;  ///< The first few missing keys that it waits for.
+};
+
+class StoreServer {
+ public:
+  explicit StoreServer(Loop& loop, StoreLimits limits = {});
+  ~StoreServer();
+  StoreServer(const StoreServer&) = delete;
+  StoreServer& operator=(const StoreServer&) = delete;
+
+  /// Serves an accepted socket, from which `first_bytes` were read already.
+  void adopt(Fd socket, std::string_view first_bytes = {});
+
+  /// Closes every connection and forgets every key.
+  void reset();
+
+  /// Grows with each connection and each change to a key; polling and waiting leave it as it is.
+  unsigned long long changes() const;
+  std::vector<StoreVisitor> visitors() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace muster

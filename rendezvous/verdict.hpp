@@ -1,0 +1,61 @@
+// What went wrong and how it ended: the facts on which all nodes agree.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/time.hpp"
+
+namespace muster {
+
+constexpr int kExitFailure = 1;
+constexpr int kExitUsage = 2;
+constexpr int kExitHang = 124;
+constexpr int kExitSignalBase = 128;
+
+enum class IncidentKind { kCrash, kHang, kNodeLost, kMembership, kRequested };
+
+/// Ranks, or their children, whose stacks are equal.
+struct StackGroup {
+  std::vector<int> ranks;
+  std::string title;                ///< Such as "data loader of rank 2".
+  std::vector<std::string> frames;  ///< Innermost first.
+};
+
+/// One thing that one node saw go wrong.
+struct Failure {
+  IncidentKind kind = IncidentKind::kCrash;
+  std::optional<int> rank;  ///< Global; nothing where the evidence names none.
+  std::string host;
+  int exit_code = kExitFailure;  ///< The job's exit status, should this end it.
+  double time = 0;               ///< Wall clock, when first seen.
+
+  std::string summary;  ///< One paragraph, with file:line.
+  std::string detail;   ///< The traceback or last output, at most 16 KiB.
+  std::string remedy;
+  std::vector<StackGroup> stacks;  ///< The odd one first.
+
+  bool follows = false;     ///< It looks like the effect of a peer's failure.
+  bool node_fault = false;  ///< It blames the machine, not the code.
+  bool permanent = false;   ///< No restart can mend it, as with a missing program.
+};
+
+/// What ended a generation.
+struct Incident {
+  int generation = 0;
+  Failure cause;
+  std::vector<int> followers;  ///< Ranks that failed as a result.
+  bool restarting = false;
+  Duration backoff{};  ///< The pause before that restart.
+};
+
+struct Outcome {
+  enum class Kind { kSucceeded, kFailed, kStopped };
+  Kind kind = Kind::kSucceeded;
+  int exit_code = 0;
+  int restarts = 0;
+  std::string reason;  ///< Why the job ended, where no incident says so.
+};
+
+}  // namespace muster

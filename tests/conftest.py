@@ -1,0 +1,31 @@
+import functools
+import shutil
+import subprocess
+import tempfile
+
+import pytest
+from support.jobs import Launcher
+
+
+@functools.lru_cache(maxsize=None)
+def succeeds(*command):
+    found = shutil.which(command[0]) is not None
+    return found and subprocess.run(command, capture_output=True, check=False).returncode == 0
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not succeeds("nvidia-smi", "-L"):
+        pytest.skip("this machine has no GPU")
+    bridge = ("unshare", "--net", "ip", "link", "add", "br0", "type", "bridge")
+    if item.get_closest_marker("namespaces") and not succeeds(*bridge):
+        pytest.skip("this machine does not let this user make network namespaces")
+
+
+@pytest.fixture
+def muster(request, tmp_path):
+    """Starts jobs, and ends what is left of them. Only tests marked `gpu` see real GPUs."""
+    # A socket's path is short, so the runtime folder cannot lie under tmp_path.
+    with tempfile.TemporaryDirectory(prefix="mt", dir="/tmp") as runtime:
+        launcher = Launcher(tmp_path, runtime, gpus=bool(request.node.get_closest_marker("gpu")))
+        yield launcher
+        launcher.close()
