@@ -1,0 +1,1 @@
+"""muster beside its peers. Run `python -m benchmarks --help` from the top folder."""

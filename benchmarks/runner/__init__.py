@@ -1,0 +1,1 @@
+"""Runs the cases, and turns their samples into a table and a chart."""
