@@ -1,11 +1,144 @@
 #include "launcher/report/recorder.hpp"
 
-namespace muster {
+#include <sys/stat.h>
 
-std::function<void()> record_job(const JobSpec&, const std::string&, EventBus&) {
-  return [] {};
+#include <mutex>
+
+#include "agent/control/job_command.hpp"
+#include "base/background.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/trace.hpp"
+#include "base/version.hpp"
+#include "launcher/report/event_log.hpp"
+#include "launcher/report/format.hpp"
+
+namespace muster {
+namespace {
+
+/// False for a pipe or a terminal, which must get one report only and cannot be read back.
+bool can_be_replaced(const std::string& path) {
+  struct stat status {};
+  if (path.starts_with("/dev/std") || path.starts_with("/dev/fd/")) return false;
+  return ::stat(path.c_str(), &status) != 0 || S_ISREG(status.st_mode);
 }
 
-void write_last_report(const std::string&, const Outcome&, bool) {}
+JobHistory blank_history() {
+  return {.version = std::string(version()), .host = host_name(), .started = wall_time()};
+}
+
+/// Shared by the loop and the writer's thread, so that no draft lands on top of the final report.
+class ReportFile {
+ public:
+  explicit ReportFile(std::string path) : path_(std::move(path)) {}
+
+  void write_draft(const JobHistory& history) {
+    const std::lock_guard lock(mutex_);
+    try {
+      if (!final_ && can_be_replaced(path_)) write_file_atomically(path_, report_json(history));
+    } catch (const std::exception& error) {
+      trace("{}", error.what());  // The final report says so, if it lasts until then.
+    }
+  }
+
+  void write_final(const JobHistory& history) {
+    const std::lock_guard lock(mutex_);
+    final_ = true;
+    write_file_atomically(path_, report_json(history));
+  }
+
+ private:
+  std::mutex mutex_;
+  std::string path_;
+  bool final_ = false;
+};
+
+class Recorder {
+ public:
+  Recorder(Loop& loop, const JobSpec& spec, const std::string& log_folder)
+      : history_(blank_history()), origin_(Clock::now()), next_draft_(loop), drafter_(loop) {
+    history_.command = job_command(spec.program);
+    history_.run_id = spec.rendezvous.run_id;
+    history_.scheduler_job = spec.scheduler_job;
+    history_.log_folder = log_folder;
+    if (!spec.rendezvous.host.empty()) history_.host = spec.rendezvous.host;
+    if (!log_folder.empty()) log_.emplace(loop, log_folder);
+    if (spec.report_path.empty()) return;
+    report_ = std::make_shared<ReportFile>(spec.report_path);
+    write_draft();  // At once, so that an earlier job's report is never taken for this one's.
+  }
+
+  void record(const Event& event) {
+    const auto* milestone = std::get_if<Milestone>(&event);
+    const double time = wall(milestone != nullptr ? milestone->time : Clock::now());
+    if (log_) log_->add(event_json(event, time));
+    if (!report_ || std::holds_alternative<Notice>(event)) return;
+    fold_event(history_, event, time);
+    // What went wrong must outlive an agent that is killed next; the rest can gather a while.
+    if (std::holds_alternative<Incident>(event) || std::holds_alternative<Finding>(event)) {
+      write_draft();
+    } else if (!next_draft_.pending()) {
+      next_draft_.after(kGathering, [this] { write_draft(); });
+    }
+  }
+
+  void finish() {
+    if (log_) log_->drain(2s);
+    if (report_) report_->write_final(history_);
+  }
+
+ private:
+  static constexpr Duration kGathering = 200ms;
+
+  /// Spans in the report come from the monotonic clock, whatever is done to the wall clock.
+  double wall(TimePoint time) const {
+    return history_.started.value_or(0) + to_seconds(time - origin_);
+  }
+
+  void write_draft() {
+    if (drafter_.pending() > 0) return next_draft_.after(kGathering, [this] { write_draft(); });
+    next_draft_.cancel();
+    history_.updated = wall(Clock::now());
+    auto job = [report = report_, history = history_] {
+      report->write_draft(history);
+      return true;
+    };
+    try {
+      drafter_.run(std::move(job), [](bool /*ran*/) {});
+    } catch (const Error& error) {
+      trace("no draft of the report: {}", error.what());
+    }
+  }
+
+  JobHistory history_;
+  TimePoint origin_;
+  std::optional<EventLog> log_;
+  std::shared_ptr<ReportFile> report_;
+  Timer next_draft_;
+  Background drafter_;
+};
+
+}  // namespace
+
+std::function<void()> record_job(Loop& loop, const JobSpec& spec, const std::string& log_folder,
+                                 EventBus& events) {
+  if (spec.report_path.empty() && log_folder.empty()) return [] {};
+  auto recorder = std::make_shared<Recorder>(loop, spec, log_folder);
+  events.subscribe([weak = std::weak_ptr(recorder)](const Event& event) {
+    if (const auto alive = weak.lock()) alive->record(event);
+  });
+  return [recorder]() mutable { std::exchange(recorder, nullptr)->finish(); };
+}
+
+void write_last_report(const std::string& path, const Outcome& outcome, bool ours) {
+  JobHistory history = blank_history();
+  try {
+    if (ours && can_be_replaced(path)) history = load_report(path).history;
+  } catch (const UsageError& error) {
+    trace("{}", error.what());  // The agent ended before its first draft.
+  }
+  fold_event(history, outcome, wall_time());
+  write_file_atomically(path, report_json(history));
+}
 
 }  // namespace muster

@@ -1,3 +1,4 @@
+// Writes down what happens to a job: the report and the event log.
 #pragma once
 
 #include <functional>
@@ -5,6 +6,7 @@
 
 #include "agent/events.hpp"
 #include "agent/job_spec.hpp"
+#include "base/loop.hpp"
 
 namespace muster {
 
@@ -12,8 +14,8 @@ namespace muster {
 /// the report that --report asks for up to date, off the loop.
 ///
 /// The result writes the final report and blocks until that is done; it throws Error if it cannot.
-/// It is to be called once, after the Outcome has been published.
-std::function<void()> record_job(const JobSpec& spec, const std::string& log_folder,
+/// It is to be called once, after the Outcome has been published and while `loop` exists.
+std::function<void()> record_job(Loop& loop, const JobSpec& spec, const std::string& log_folder,
                                  EventBus& events);
 
 /// For a way out on which no agent is left to write the report: completes the one at `path` with

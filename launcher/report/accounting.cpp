@@ -1,0 +1,71 @@
+#include "launcher/report/accounting.hpp"
+
+#include <algorithm>
+
+namespace muster {
+namespace {
+
+bool shows_steps(const JobHistory& history) {
+  return std::any_of(history.generations.begin(), history.generations.end(),
+                     [](const auto& record) { return record.at(Milestone::Kind::kFirstStep); });
+}
+
+}  // namespace
+
+double Goodput::ratio() const {
+  return total_seconds > 0 ? std::clamp(training_seconds / total_seconds, 0.0, 1.0) : 0;
+}
+
+TimeSpan training_span(const JobHistory& history, const GenerationRecord& generation) {
+  using Kind = Milestone::Kind;
+  double to = generation.ended.value_or(history.updated.value_or(generation.started));
+  for (const Kind kind : {Kind::kFailureSeen, Kind::kLastProgress}) {
+    to = std::min(to, generation.at(kind).value_or(to));
+  }
+  to = std::max(to, generation.started);
+
+  std::optional<double> from = generation.at(Kind::kFirstStep);
+  // One that did the job's last work may have been too quick for a step to be seen.
+  const bool finished_job =
+      history.outcome == "succeeded" && &generation == &history.generations.back();
+  if (!from && (finished_job || !shows_steps(history))) {
+    from = generation.at(Kind::kConnected) ? generation.at(Kind::kConnected)
+                                           : generation.at(Kind::kSpawned);
+  }
+  return {std::clamp(from.value_or(to), generation.started, to), to};
+}
+
+Goodput goodput_of(const JobHistory& history) {
+  Goodput goodput{.training_seconds = history.dropped.training_seconds,
+                  .from_steps = shows_steps(history)};
+  if (history.started && history.updated) {
+    goodput.total_seconds = std::max(0.0, *history.updated - *history.started);
+  }
+  for (const GenerationRecord& generation : history.generations) {
+    goodput.training_seconds += training_span(history, generation).seconds();
+  }
+  return goodput;
+}
+
+std::vector<RecoveryStage> recovery_stages(const GenerationRecord& failed,
+                                           const GenerationRecord* next) {
+  using Kind = Milestone::Kind;
+  std::vector<RecoveryStage> stages;
+  std::optional<double> reached = failed.at(Kind::kLastProgress);
+  const auto add = [&](const char* name, std::optional<double> end) {
+    if (!end) return;
+    if (reached) stages.push_back({name, std::max(0.0, *end - *reached)});
+    reached = std::max(*end, reached.value_or(*end));
+  };
+  add("detect", failed.at(Kind::kFailureSeen));
+  add("teardown", failed.at(Kind::kSwept));
+  add("release", failed.at(Kind::kReleased));
+  if (next == nullptr) return stages;
+  add("rendezvous", next->at(Kind::kPlanned));
+  add("spawn", next->at(Kind::kSpawned));
+  add("connect", next->at(Kind::kConnected));
+  add("first_step", next->at(Kind::kFirstStep));
+  return stages;
+}
+
+}  // namespace muster

@@ -1,0 +1,36 @@
+// Where a job's time went: to training, or to the stages of getting back to it.
+#pragma once
+
+#include <vector>
+
+#include "launcher/report/history.hpp"
+
+namespace muster {
+
+struct TimeSpan {
+  double from = 0;
+  double to = 0;
+
+  double seconds() const { return to - from; }
+};
+
+struct Goodput {
+  double training_seconds = 0;
+  double total_seconds = 0;
+  /// False where no step was ever seen, and all the time that workers ran counts as training.
+  bool from_steps = false;
+
+  double ratio() const;
+};
+
+/// From the generation's first step to its last. Empty, at its end, if it made none.
+TimeSpan training_span(const JobHistory& history, const GenerationRecord& generation);
+
+Goodput goodput_of(const JobHistory& history);
+
+/// The way from `failed`'s last step to the first of `next`, which may be null, as far as it is
+/// known. The time before a milestone that was not seen goes to the stage after it.
+std::vector<RecoveryStage> recovery_stages(const GenerationRecord& failed,
+                                           const GenerationRecord* next);
+
+}  // namespace muster

@@ -1,0 +1,103 @@
+// A job's past as one node saw it: what the report holds. Times are seconds since the Unix epoch.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/events.hpp"
+
+namespace muster {
+
+struct GenerationRecord {
+  int generation = 0;
+  int nodes = 0;
+  int world_size = 0;
+  double started = 0;
+  std::optional<double> ended;
+  std::map<Milestone::Kind, double> milestones;
+
+  std::optional<double> at(Milestone::Kind kind) const;
+};
+
+/// One part of the time that an incident cost.
+struct RecoveryStage {
+  std::string name;
+  double seconds = 0;
+};
+
+struct IncidentRecord {
+  int generation = 0;
+  std::string kind;
+  std::optional<int> rank;
+  std::string host;
+  std::optional<double> time;
+  std::optional<int> exit_code;
+  std::string summary;
+  std::string detail;
+  std::string remedy;
+  std::vector<int> followers;
+  std::vector<StackGroup> stacks;
+  bool node_fault = false;
+  bool restarted = false;
+  bool trimmed = false;  ///< Some or all of `detail` and `stacks` was left out for its size.
+  std::vector<RecoveryStage> stages;
+
+  double lost_seconds() const;
+};
+
+struct FindingRecord {
+  Finding finding;
+  std::optional<double> time;
+};
+
+/// What a long job's history has let go.
+struct DroppedRecords {
+  int generations = 0;
+  int incidents = 0;
+  int findings = 0;
+  double training_seconds = 0;  ///< Of those generations, so that goodput stays right.
+};
+
+struct JobHistory {
+  static constexpr const char* kRunning = "running";
+
+  std::string outcome = kRunning;
+  std::optional<int> exit_code;
+  int restarts = 0;
+  std::string reason;
+
+  std::string version;
+  std::vector<std::string> command;
+  std::string run_id;
+  std::string scheduler_job;
+  std::string host;
+  std::string log_folder;
+  std::optional<double> started;
+  std::optional<double> updated;  ///< The end, once there is an outcome.
+
+  std::vector<GenerationRecord> generations;
+  std::vector<IncidentRecord> incidents;
+  std::vector<FindingRecord> findings;
+  DroppedRecords dropped;
+};
+
+/// A history keeps its first records and its last ones. These bound the two together.
+struct HistoryLimits {
+  static constexpr size_t kFirstRecords = 20;
+  static constexpr size_t kRecords = 500;  ///< Of each: generations, incidents and findings.
+  static constexpr size_t kFirstWithEvidence = 4;
+  static constexpr size_t kWithEvidence = 20;  ///< Incidents that keep their detail and stacks.
+  static constexpr size_t kSummaryBytes = 4 << 10;
+  static constexpr size_t kDetailBytes = 16 << 10;
+  static constexpr size_t kStackBytes = 128 << 10;  ///< For all stacks of one incident.
+};
+
+/// `incident` within the limits, without its stages.
+IncidentRecord record_of(const Incident& incident, double time);
+
+/// Adds an event that happened at `time`. A second incident in one generation replaces the first.
+void fold_event(JobHistory& history, const Event& event, double time);
+
+}  // namespace muster
