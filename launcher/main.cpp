@@ -1,1 +1,53 @@
-int main() { return 1; }
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <exception>
+
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "launcher/commands/commands.hpp"
+#include "rendezvous/verdict.hpp"
+
+namespace muster {
+namespace {
+
+/// Else the first socket or pipe that muster makes would become a worker's standard stream.
+void fill_closed_streams() {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+  }
+}
+
+int dispatch(std::string_view called_as, const Arguments& words) {
+  if (called_as.substr(called_as.rfind('/') + 1) == "torchrun") return torchrun_command(words);
+  for (const Subcommand& command : subcommands()) {
+    if (!words.empty() && words[0] == command.name) {
+      return command.run({words.begin() + 1, words.end()});
+    }
+  }
+  return run_command(words);
+}
+
+int fail(const std::exception& error, int status) {
+  write_all(STDERR_FILENO, std::string("muster: ") + error.what() + "\n");
+  return status;
+}
+
+}  // namespace
+}  // namespace muster
+
+int main(int argc, char** argv) {
+  using namespace muster;
+  if (argc < 1) return kExitUsage;
+  fill_closed_streams();
+  try {
+    const int status = dispatch(argv[0], {argv + 1, argv + argc});
+    if (std::fflush(stdout) != 0 && status == 0) throw_errno("cannot write to standard output");
+    return status;
+  } catch (const UsageError& error) {
+    return fail(error, kExitUsage);
+  } catch (const std::exception& error) {
+    return fail(error, kExitFailure);
+  }
+}

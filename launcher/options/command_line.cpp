@@ -1,0 +1,135 @@
+#include "launcher/options/command_line.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.hpp"
+
+namespace muster {
+namespace {
+
+bool looks_like_flag(std::string_view word) {
+  return word.size() > 1 && word[0] == '-' && !parse_number<double>(word);
+}
+
+/// torchrun's flags come first, so that no flag of ours takes away an abbreviation that worked.
+std::vector<const Flag*> flags_abbreviated_as(std::string_view name) {
+  if (const Flag* exact = find_flag(name)) return {exact};
+  const std::string prefix = dashed(name);
+  std::vector<const Flag*> torchruns;
+  std::vector<const Flag*> ours;
+  for (const Flag* flag : all_flags()) {
+    if (!prefix.empty() && flag->name.starts_with(prefix)) {
+      (flag->has(Flag::kTorchrun) ? torchruns : ours).push_back(flag);
+    }
+  }
+  if (torchruns.size() != 1) torchruns.insert(torchruns.end(), ours.begin(), ours.end());
+  return torchruns;
+}
+
+class CommandLineReader {
+ public:
+  explicit CommandLineReader(const std::vector<std::string>& words) : words_(words) {}
+
+  CommandLine read() && {
+    while (more() && words_[next_] != "--" && looks_like_flag(words_[next_])) {
+      const std::string_view word = words_[next_++];
+      if (word.starts_with("--")) {
+        read_long(word.substr(2));
+      } else {
+        read_letters(word);
+      }
+    }
+    // argparse drops one "--", from just before SCRIPT or just after it.
+    const bool dropped = skip_separator();
+    if (more()) line_.program.push_back(words_[next_++]);
+    if (!dropped) skip_separator();
+    while (more()) line_.program.push_back(words_[next_++]);
+    return std::move(line_);
+  }
+
+ private:
+  bool more() const { return next_ < words_.size(); }
+
+  bool skip_separator() {
+    const bool found = more() && words_[next_] == "--";
+    if (found) ++next_;
+    return found;
+  }
+
+  void read_long(std::string_view word) {
+    const size_t equals = word.find('=');
+    const std::string_view name = word.substr(0, equals);
+    std::optional<std::string_view> value;
+    if (equals != std::string_view::npos) value = word.substr(equals + 1);
+
+    const auto matches = flags_abbreviated_as(name);
+    if (matches.size() == 1) return take(*matches[0], value);
+    if (matches.empty()) return reject(fmt::format("--{}", name), nearest_flag(name), !value);
+    std::vector<std::string> options;
+    options.reserve(matches.size());
+    for (const Flag* flag : matches) options.push_back(flag->option());
+    fail(fmt::format("--{} could be any of {}", name, join(options, ", ")));
+    if (!value) skip_value_of(matches[0]);
+  }
+
+  /// "-m", "-r3", "-t=3" or "-mr 3".
+  void read_letters(std::string_view word) {
+    const std::string_view name = word.substr(1, word.find('=') - 1);
+    const auto flags = all_flags();
+    for (std::string_view rest = word.substr(1); !rest.empty();) {
+      const auto found = std::ranges::find(flags, rest[0], &Flag::letter);
+      if (found == flags.end() || rest[0] == '\0' || find_flag(name) != nullptr) {
+        return reject(word, name.size() > 1 ? nearest_flag(name) : nullptr, !contains(word, "="));
+      }
+      rest.remove_prefix(1);
+      if (rest.starts_with('=')) return take(**found, rest.substr(1));
+      if (!(*found)->is_switch() && !rest.empty()) return take(**found, rest);
+      take(**found, std::nullopt);
+    }
+  }
+
+  void take(const Flag& flag, std::optional<std::string_view> value) {
+    if (!value && flag.is_switch()) value = "1";
+    if (!value && more() && (!looks_like_flag(words_[next_]) || contains(words_[next_], " "))) {
+      value = words_[next_++];
+    }
+    if (!value) return fail(fmt::format("{0} needs a value: {0} {1}", flag.option(), flag.value));
+    line_.settings.offer(flag, {.value = std::string(*value)});
+  }
+
+  void reject(std::string_view word, const Flag* meant, bool value_may_follow) {
+    const std::string advice = meant != nullptr
+                                   ? fmt::format("did you mean {}?", meant->option())
+                                   : "a script's own flags go after it, and --help lists muster's";
+    fail(fmt::format("unknown flag {}; {}", printable(word), advice));
+    if (value_may_follow) skip_value_of(meant);
+  }
+
+  /// In doubt the next word is SCRIPT: a --report after that is the script's, and not ours to
+  /// write.
+  void skip_value_of(const Flag* meant) {
+    if (!more() || looks_like_flag(words_[next_]) || words_[next_].ends_with(".py")) return;
+    if (meant != nullptr ? !meant->is_switch() : parse_number<double>(words_[next_]).has_value()) {
+      ++next_;
+    }
+  }
+
+  void fail(std::string message) {
+    if (!line_.error) line_.error = std::move(message);
+  }
+
+  const std::vector<std::string>& words_;
+  size_t next_ = 0;
+  CommandLine line_;
+};
+
+}  // namespace
+
+CommandLine parse_command_line(const std::vector<std::string>& words) {
+  return CommandLineReader(words).read();
+}
+
+}  // namespace muster

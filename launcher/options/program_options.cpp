@@ -1,0 +1,67 @@
+#include "launcher/options/program_options.hpp"
+
+#include <fmt/core.h>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace muster {
+namespace {
+
+std::string find_python(const Environment& environment) {
+  std::vector<std::string> candidates;
+  for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
+    const std::string root = lookup(environment, variable).value_or("");
+    if (root.empty()) continue;
+    candidates.insert(candidates.end(), {root + "/bin/python", root + "/bin/python3"});
+  }
+  const std::string binary = own_executable();
+  const std::string beside = binary.substr(0, binary.rfind('/') + 1);
+  candidates.insert(candidates.end(), {beside + "python3", beside + "python", "python3", "python"});
+  for (const std::string& candidate : candidates) {
+    if (const auto path = find_program(candidate, environment)) return *path;
+  }
+  throw UsageError(
+      "found no Python; activate an environment or set PYTHON_EXEC, or give --no-python for a "
+      "program that needs none");
+}
+
+std::string choose_python(ProgramSpec::Kind kind, const Environment& environment) {
+  const std::string named = lookup(environment, "PYTHON_EXEC").value_or("");
+  // torchrun's --run-path stays in its own interpreter, whatever PYTHON_EXEC says.
+  if (named.empty() || kind == ProgramSpec::Kind::kRunPath) return find_python(environment);
+  if (!find_program(named, environment)) {
+    throw UsageError(
+        fmt::format("PYTHON_EXEC is '{}', which is no program that can be run", printable(named)));
+  }
+  return named;
+}
+
+ProgramSpec::Kind program_kind(const Settings& settings) {
+  using enum ProgramSpec::Kind;
+  const bool module = settings.on("module");
+  const bool executable = settings.on("no-python");
+  if (settings.on("run-path")) return kRunPath;
+  if (module && executable) {
+    throw UsageError(fmt::format("{} runs a Python module, which contradicts {}",
+                                 settings.label("module"), settings.label("no-python")));
+  }
+  if (module) return kModule;
+  return executable ? kExecutable : kScript;
+}
+
+}  // namespace
+
+ProgramSpec read_program(const CommandLine& line, const Environment& environment) {
+  ProgramSpec program{.kind = program_kind(line.settings),
+                      .target = line.program.at(0),
+                      .arguments = {line.program.begin() + 1, line.program.end()},
+                      .pass_local_rank = line.settings.on("pass-local-rank")};
+  if (line.settings.on("use-env")) program.pass_local_rank = false;
+  if (program.kind != ProgramSpec::Kind::kExecutable) {
+    program.python = choose_python(program.kind, environment);
+  }
+  return program;
+}
+
+}  // namespace muster

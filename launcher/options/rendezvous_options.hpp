@@ -1,0 +1,22 @@
+// From the flags about nodes to the way in which they meet.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "launcher/options/settings.hpp"
+#include "rendezvous/config.hpp"
+
+namespace muster {
+
+/// All but this node's name, its count of workers and the secret. A flag that the chosen backend
+/// cannot use adds to `warnings`. Throws UsageError.
+RendezvousConfig read_rendezvous(const Settings& settings, std::vector<std::string>& warnings);
+
+/// Whether a name or address means "this machine" on every machine.
+bool names_loopback(std::string_view host);
+
+/// A random UUID, as torchrun gives a job that has no name.
+std::string new_run_id();
+
+}  // namespace muster

@@ -1,0 +1,65 @@
+#include "launcher/options/settings.hpp"
+
+#include <utility>
+
+#include "base/text.hpp"
+#include "launcher/options/values.hpp"
+
+namespace muster {
+
+void Settings::offer(const Flag& flag, Setting setting) {
+  const auto held = settings_.find(&flag);
+  if (held == settings_.end() || setting.source <= held->second.source) {
+    settings_[&flag] = std::move(setting);
+  }
+}
+
+void Settings::imply(FlagName name, std::string value, std::string origin) {
+  if (!chosen(name)) {
+    settings_[&name.flag()] = {std::move(value), Source::kScheduler, std::move(origin)};
+  }
+}
+
+void Settings::offer_variables(const Environment& environment) {
+  for (const Flag* flag : all_flags()) {
+    if (flag->has(Flag::kNoVariable)) continue;
+    const std::string variable = variable_of(*flag);
+    if (const auto value = lookup(environment, variable); value && !value->empty()) {
+      offer(*flag, {*value, Source::kEnvironment, variable});
+    }
+  }
+}
+
+const Setting* Settings::find(const Flag& flag) const {
+  const auto held = settings_.find(&flag);
+  return held == settings_.end() || held->second.value.empty() ? nullptr : &held->second;
+}
+
+bool Settings::chosen(FlagName name) const {
+  const Setting* setting = find(name.flag());
+  return setting != nullptr && setting->source != Source::kScheduler;
+}
+
+std::string Settings::text(FlagName name, std::string_view otherwise) const {
+  const Setting* setting = find(name.flag());
+  return setting != nullptr ? setting->value : std::string(otherwise);
+}
+
+bool Settings::on(FlagName name) const { return read(name, parse_switch).value_or(false); }
+
+std::string Settings::label(FlagName name) const {
+  return name.flag().option() + provenance(name.flag());
+}
+
+std::string Settings::quote(FlagName name) const {
+  const Flag& flag = name.flag();
+  return flag.option() + (flag.is_switch() ? "" : " " + printable(text(name))) + provenance(flag);
+}
+
+std::string Settings::provenance(const Flag& flag) const {
+  const Setting* setting = find(flag);
+  if (setting == nullptr || setting->source == Source::kCommandLine) return "";
+  return " (from " + setting->origin + ")";
+}
+
+}  // namespace muster
