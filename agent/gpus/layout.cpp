@@ -1,11 +1,153 @@
 #include "agent/gpus/layout.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "agent/gpus/choice.hpp"
+#include "agent/gpus/numa.hpp"
+#include "base/error.hpp"
 #include "base/text.hpp"
 
 namespace muster {
+namespace {
 
-GpuLayout lay_out_workers(const GpuRequest& request, const Environment&) {
-  return {.slots = std::vector<WorkerSlot>(parse_number<size_t>(request.workers).value_or(1))};
+bool isolates(const GpuRequest& request) {
+  return request.isolate || request.share || request.gpus_per_worker;
+}
+
+/// Refuses a job that has too few GPUs, or warns where that may be meant.
+void check_supply(const GpuRequest& request, size_t workers, GpuLayout& layout) {
+  const auto each = static_cast<size_t>(request.gpus_per_worker.value_or(1));
+  const size_t needed = request.share ? each : workers * each;
+  const size_t have = layout.gpus.size();
+  if (have >= needed || (have == 0 && !request.gpus_per_worker)) return;
+
+  const std::string counts =
+      fmt::format("{}{} but {}{}", count_of(static_cast<long long>(workers), "worker"),
+                  each > 1 ? fmt::format(" of {} GPUs each", each) : "",
+                  have == 0 ? "no GPU" : "only " + count_of(static_cast<long long>(have), "GPU"),
+                  request.gpus == "free"    ? " free"
+                  : layout.reserved.empty() ? ""
+                                            : " not reserved");
+  if (have < each) throw UsageError(counts + "; lower --gpus-per-proc");
+  const std::string remedy = fmt::format("use --nproc-per-node {}, or --share-gpu", have / each);
+  if (isolates(request) || request.gpus == "free" || !layout.reserved.empty()) {
+    throw UsageError(fmt::format("{}; {}", counts, remedy));
+  }
+  layout.warnings.push_back(fmt::format("{}; if every worker needs a GPU, {}", counts, remedy));
+}
+
+void deal_gpus(const GpuRequest& request, size_t workers, GpuLayout& layout) {
+  const auto each = static_cast<size_t>(request.gpus_per_worker.value_or(1));
+  const size_t hands = std::min(layout.gpus.size() / each, workers);
+  layout.slots.resize(workers);
+  for (size_t worker = 0; worker < (request.share && hands > 0 ? workers : hands); ++worker) {
+    for (size_t card = 0; card < each; ++card) {
+      layout.slots[worker].gpus.push_back(layout.gpus[worker % hands * each + card]);
+    }
+  }
+  // Otherwise the rest stay visible: a script may spread each rank over several GPUs.
+  if (isolates(request) || request.gpus == "free") layout.gpus.resize(hands * each);
+}
+
+/// The variables by which a worker sees `own`, and after them the reserved GPUs.
+Environment show_gpus(std::vector<Gpu> own, const std::vector<Gpu>& reserved,
+                      const Environment& inherited) {
+  std::vector<std::string> ordinals;
+  for (const Gpu& gpu : reserved) {
+    ordinals.push_back(std::to_string(own.size()));
+    own.push_back(gpu);
+  }
+  Environment variables{{"CUDA_VISIBLE_DEVICES", device_list(own)}};
+  if (reserved.empty()) return variables;
+  variables["MUSTER_RESERVED_DEVICES"] = join(ordinals, ",");
+  // Left alone, JAX takes three quarters of every GPU that it sees, in every worker.
+  const Environment jax{{"JAX_CUDA_VISIBLE_DEVICES", join(ordinals, ",")},
+                        {"XLA_PYTHON_CLIENT_PREALLOCATE", "false"}};
+  for (const auto& [name, value] : jax) variables[name] = lookup(inherited, name).value_or(value);
+  return variables;
+}
+
+void set_gpu_variables(const GpuRequest& request, const VisibleGpus& visible,
+                       const Environment& inherited, const std::string& host, GpuLayout& layout) {
+  for (size_t worker = 0; worker < layout.slots.size(); ++worker) {
+    WorkerSlot& slot = layout.slots[worker];
+    if (!layout.gpus.empty()) {
+      slot.variables =
+          show_gpus(isolates(request) ? slot.gpus : layout.gpus, layout.reserved, inherited);
+      if (visible.pci_order) slot.variables["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
+    } else if (isolates(request) && !visible.known) {
+      // ROCm reads this variable too.
+      slot.variables["CUDA_VISIBLE_DEVICES"] = std::to_string(request.share ? 0 : worker);
+    }
+    if (isolates(request)) slot.variables["LOCAL_RANK"] = "0";
+    if (request.share) {
+      // NCCL refuses two ranks on one GPU of one host, so each poses as a host of its own.
+      slot.variables["NCCL_HOSTID"] = fmt::format("{}-worker-{}", host, worker);
+      slot.variables["NCCL_SOCKET_IFNAME"] = lookup(inherited, "NCCL_SOCKET_IFNAME").value_or("lo");
+    }
+  }
+}
+
+void bind_to_cpus(NumaBinding binding, const Inventory& inventory, GpuLayout& layout) {
+  const auto& node_of_pci = inventory.topology.node_of_pci;
+  std::vector<std::optional<int>> nodes;
+  for (const WorkerSlot& slot : layout.slots) {
+    const auto* device = slot.gpus.empty() ? nullptr : find_device(inventory.nvidia, slot.gpus[0]);
+    const auto node = device != nullptr ? node_of_pci.find(device->pci) : node_of_pci.end();
+    nodes.push_back(node != node_of_pci.end() ? std::optional(node->second) : std::nullopt);
+  }
+  const auto bound = bind_workers(binding, inventory.topology.cpus, nodes);
+  std::map<std::string, std::vector<int>> unbound;
+  for (size_t worker = 0; worker < bound.size(); ++worker) {
+    layout.slots[worker].cpus = bound[worker];
+    if (!bound[worker].empty()) continue;
+    unbound[nodes[worker] ? "the job may use too few CPUs of the GPU's NUMA node"
+                          : "no GPU with a known NUMA node"]
+        .push_back(static_cast<int>(worker));
+  }
+  for (const auto& [why, workers] : unbound) {
+    layout.warnings.push_back(
+        fmt::format("--numa-binding leaves local {} unbound: {}", format_ranks(workers), why));
+  }
+}
+
+void remark_on_layout(const GpuRequest& request, GpuLayout& layout) {
+  const std::vector<Gpu>& gpus = layout.gpus;
+  if (request.share && gpus.empty()) layout.warnings.emplace_back("--share-gpu: no GPU was found");
+  const auto is_part = [](const Gpu& gpu) { return gpu.id.starts_with("MIG-"); };
+  if (!isolates(request) && layout.slots.size() > 1 && std::ranges::count_if(gpus, is_part) > 1) {
+    layout.warnings.emplace_back(
+        "CUDA shows a process at most one MIG instance of a GPU; --isolate-gpus gives each worker "
+        "its own");
+  }
+  const auto unlike = std::ranges::find_if(gpus, [&](const Gpu& gpu) {
+    return gpu.model != gpus[0].model && !gpu.model.empty() && !gpus[0].model.empty();
+  });
+  if (request.gpus.empty() && unlike != gpus.end()) {
+    layout.warnings.push_back(fmt::format("the GPUs differ: {} is {} and {} is {}; --gpus chooses",
+                                          gpus[0].label(), gpus[0].model, unlike->label(),
+                                          unlike->model));
+  }
+}
+
+}  // namespace
+
+GpuLayout lay_out_workers(const GpuRequest& request, const Environment& inherited,
+                          const Inventory& inventory) {
+  if (request.gpus_per_worker.value_or(1) < 1)
+    throw UsageError("--gpus-per-proc must be 1 or more");
+  const VisibleGpus visible = visible_gpus(inventory.nvidia, inherited);
+  GpuLayout layout = choose_gpus(request, visible, inventory.nvidia);
+  layout.shared = request.share;
+  const size_t workers = count_workers(request, layout.gpus.size(), inherited, inventory);
+  check_supply(request, workers, layout);
+  deal_gpus(request, workers, layout);
+  set_gpu_variables(request, visible, inherited, inventory.host, layout);
+  if (request.numa != NumaBinding::kNone) bind_to_cpus(request.numa, inventory, layout);
+  remark_on_layout(request, layout);
+  return layout;
 }
 
 }  // namespace muster

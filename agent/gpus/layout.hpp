@@ -47,7 +47,14 @@ struct GpuLayout {
   std::vector<std::string> warnings;
 };
 
-/// Looks at this machine and lays the workers out. Blocks for a bounded time. Throws UsageError.
+struct Inventory;
+
+/// The decision alone. Throws UsageError.
+GpuLayout lay_out_workers(const GpuRequest& request, const Environment& inherited,
+                          const Inventory& inventory);
+
+/// Looks at this machine and lays the workers out. Blocks for a bounded time and may fork, so call
+/// it before any thread starts. Throws UsageError.
 GpuLayout lay_out_workers(const GpuRequest& request, const Environment& inherited);
 
 }  // namespace muster

@@ -1,0 +1,76 @@
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+#include "agent/gpus/inventory.hpp"
+#include "agent/gpus/nvml.hpp"
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "base/json.hpp"
+
+namespace muster {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuProcess, pid, memory, visible, name)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuSample, memory_used, memory_total, processes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuDevice, index, uuid, model, pci, problem, load)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuCensus, devices, problem)
+
+namespace {
+
+GpuCensus take_census(bool with_load) {
+  const Nvml& nvml = Nvml::get();
+  if (!nvml.ready()) return {.problem = nvml.problem()};
+  std::vector<GpuDevice> devices = nvml.devices();
+  for (GpuDevice& device : devices) {
+    if (with_load && device.problem.empty()) device.load = nvml.sample(device.uuid);
+  }
+  return {.devices = std::move(devices)};
+}
+
+/// Nothing if the end has not come by the deadline.
+std::optional<std::string> read_to_end(int fd, TimePoint deadline) {
+  std::string text;
+  std::array<char, 4096> buffer{};
+  for (;;) {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+    if (left <= 0ms) return std::nullopt;
+    pollfd watched{.fd = fd, .events = POLLIN};
+    if (::poll(&watched, 1, static_cast<int>(std::min(left, 60'000ms).count())) <= 0) continue;
+    const ssize_t count = ::read(fd, buffer.data(), buffer.size());
+    if (count <= 0) return text;
+    text.append(buffer.data(), static_cast<size_t>(count));
+  }
+}
+
+}  // namespace
+
+GpuCensus count_nvidia_gpus(bool with_load, Duration limit) {
+  if (!Nvml::installed()) return {};
+  Pipe answer = make_pipe();
+  const pid_t child = ::fork();
+  if (child < 0) throw_errno("cannot start a process to count the GPUs");
+  if (child == 0) {
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    // Should the driver keep this process for ever, no reader of muster's output waits for it.
+    ::dup2(answer.read.get(), STDOUT_FILENO);
+    ::dup2(answer.read.get(), STDERR_FILENO);
+    write_all(answer.write.get(), dump_json(take_census(with_load)));
+    ::_exit(0);
+  }
+  answer.write.reset();
+  const auto text = read_to_end(answer.read.get(), Clock::now() + limit);
+  if (!text) {
+    ::kill(child, SIGKILL);  // It may be stuck in the kernel, so it is left for the guardian.
+    return {.problem = "the NVIDIA driver did not answer within " + format_duration(limit)};
+  }
+  ::waitpid(child, nullptr, 0);
+  const auto json = parse_json(*text);
+  return json ? json->get<GpuCensus>() : GpuCensus{.problem = "NVML crashed"};
+}
+
+}  // namespace muster

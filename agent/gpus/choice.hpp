@@ -1,0 +1,16 @@
+// Which GPUs a job takes, and how many workers it has.
+#pragma once
+
+#include "agent/gpus/visible.hpp"
+
+namespace muster {
+
+/// Reads --gpus and --reserve-gpus into a layout that has no slots yet. Throws UsageError.
+GpuLayout choose_gpus(const GpuRequest& request, const VisibleGpus& visible,
+                      const GpuCensus& census);
+
+/// Reads --nproc-per-node, for a job that has chosen `gpus`. Throws UsageError.
+size_t count_workers(const GpuRequest& request, size_t gpus, const Environment& inherited,
+                     const Inventory& inventory);
+
+}  // namespace muster

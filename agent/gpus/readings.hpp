@@ -1,0 +1,61 @@
+// What the driver says about a GPU. Whatever it would not tell is left empty.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace muster {
+
+struct GpuProcess {
+  pid_t pid = 0;
+  std::optional<uint64_t> memory;  ///< Bytes.
+  /// Whether `pid` names a process here. In a container the driver may give the host's pids.
+  bool visible = false;
+  std::string name;  ///< Empty unless it is visible.
+};
+
+struct GpuSample {
+  std::string uuid;
+  std::optional<int> use;         ///< Percent of the time in which a kernel ran.
+  std::optional<int> memory_use;  ///< Percent of the time in which memory was read or written.
+  std::optional<uint64_t> memory_used;
+  std::optional<uint64_t> memory_total;
+
+  /// Those with a compute context. A container may hide some, or all.
+  std::vector<GpuProcess> processes;
+  /// Every listed pid names a process here. If not, draw no conclusion from a pid's absence.
+  bool pids_are_ours = false;
+};
+
+struct GpuHealth {
+  bool lost = false;                           ///< It has fallen off the bus, or needs a reset.
+  std::optional<uint64_t> uncorrected_errors;  ///< ECC, since the driver was loaded.
+  bool repair_pending = false;                 ///< Bad memory is set aside at the next reset.
+  bool repair_failed = false;
+  bool compute_prohibited = false;
+  bool exclusive = false;  ///< It takes one process at a time.
+  std::vector<std::string> slowdowns;
+  std::optional<int> celsius;
+};
+
+/// A GPU, or one MIG instance of a GPU.
+struct GpuDevice {
+  int index = 0;  ///< As nvidia-smi counts. The instances of one GPU share it.
+  std::string uuid;
+  std::string model;
+  std::string pci;      ///< As sysfs writes it: "0000:1b:00.0".
+  std::string problem;  ///< Why it cannot be reached; then only `index` is known.
+  GpuSample load;
+};
+
+/// Whether someone computes on it, or holds more memory than a desktop would.
+bool is_busy(const GpuSample& sample);
+
+/// The four largest, as in "python (pid 12, 3.0 GiB)".
+std::string describe_processes(std::vector<GpuProcess> processes);
+
+}  // namespace muster

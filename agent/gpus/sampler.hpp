@@ -1,0 +1,34 @@
+// The GPUs' use, memory and processes, read off the event loop.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "agent/gpus/layout.hpp"
+#include "agent/gpus/readings.hpp"
+#include "base/background.hpp"
+
+namespace muster {
+
+/// Costs nothing, not even a thread, until the first sample.
+class GpuSampler {
+ public:
+  /// One for each of the GPUs, in their order. That of a GPU which NVML does not know is empty.
+  using Done = std::function<void(const std::vector<GpuSample>&)>;
+
+  GpuSampler(Loop& loop, const std::vector<Gpu>& gpus);
+
+  /// Whether NVML knows any of the GPUs.
+  bool available() const;
+
+  /// Calls `done` from the loop, unless the driver hangs or this is destroyed first. Returns false,
+  /// and does nothing, if no GPU is available or the last sample is still under way.
+  bool sample(Done done);
+
+ private:
+  std::vector<std::string> uuids_;
+  Background background_;
+};
+
+}  // namespace muster

@@ -1,0 +1,45 @@
+// The machine that the stand-in libraries pretend to be: the file that STAND_IN_MACHINE names, with
+// a "key value" on each line. It is read again at every question, so a test may change it.
+#pragma once
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+#include <string>
+#include <vector>
+
+namespace stand_in {
+
+/// Empty if the key is missing.
+inline std::string text(const std::string& key) {
+  const char* path = std::getenv("STAND_IN_MACHINE");
+  std::ifstream file(path != nullptr ? path : "");
+  for (std::string line; std::getline(file, line);) {
+    if (line.starts_with(key + " ")) return line.substr(key.size() + 1);
+  }
+  return "";
+}
+
+inline std::vector<unsigned long long> numbers(const std::string& key) {
+  std::istringstream words(text(key));
+  std::vector<unsigned long long> found;
+  for (unsigned long long value = 0; words >> value;) found.push_back(value);
+  return found;
+}
+
+inline unsigned long long number(const std::string& key) {
+  return std::strtoull(text(key).c_str(), nullptr, 10);
+}
+
+inline std::string of_gpu(unsigned index, const std::string& key) {
+  return "gpu" + std::to_string(index) + "." + key;
+}
+
+/// Blocks for as long as the key is set.
+inline void hang_on(const std::string& key) {
+  while (number(key) != 0) ::usleep(50'000);
+}
+
+}  // namespace stand_in

@@ -1,0 +1,51 @@
+"""A machine with GPUs, played by the stand-in libraries (the build target `stand_ins`).
+
+machine = Machine(tmp_path, gpus=4)
+job = muster.start("train.py", env=machine.env)
+machine.gpu(1, use=100, processes={pid: 2 * GIB})  # Seen at the next sample.
+"""
+
+import uuid
+
+from support.jobs import BUILD
+
+GIB = 1 << 30
+FOREIGN_PID = 5_000_000  # Above any real pid: how the host's pids look from a container.
+LOST = 15  # A GPU's `status` once it has fallen off the bus.
+
+
+class Machine:
+    def __init__(self, folder, gpus):
+        self.path = folder / f"machine-{uuid.uuid4().hex[:8]}"
+        self.uuids = [f"GPU-{uuid.uuid4()}" for _ in range(gpus)]
+        self.env = {
+            "STAND_IN_MACHINE": self.path,
+            "LD_LIBRARY_PATH": BUILD / "lib" / "stand_ins",
+            "CUDA_VISIBLE_DEVICES": None,
+            "CUDA_DEVICE_ORDER": None,
+        }
+        self._values = {}
+        self.set(count=gpus, driver="580.1", cuda=13000)
+        for index, name in enumerate(self.uuids):
+            self.gpu(index, uuid=name, name="Stand-in GPU", total=80 * GIB, celsius=35)
+
+    def set(self, **values):
+        """Changes the machine: driver, cuda, nvml_status (what nvmlInit returns), nvml_hangs."""
+        self._values.update(values)
+        lines = []
+        for key, value in self._values.items():
+            words = value if isinstance(value, (list, tuple)) else [value]
+            lines.append(" ".join([key, *(str(int(w) if w is True else w) for w in words)]) + "\n")
+        draft = self.path.with_suffix(".new")
+        draft.write_text("".join(lines))
+        draft.replace(self.path)
+        return self
+
+    def gpu(self, index, **values):
+        """Changes one GPU: name, use, memory_use, used, total, processes ({pid: bytes}, which also
+        sets `used`), xids (a list), ecc, throttle, repair_pending, repair_failed, compute_mode,
+        celsius, mig (a count of instances), status (what every call returns)."""
+        if "processes" in values:
+            values.setdefault("used", sum(values["processes"].values()))
+            values["processes"] = [n for pair in values["processes"].items() for n in pair]
+        return self.set(**{f"gpu{index}.{key}": value for key, value in values.items()})
