@@ -1,0 +1,31 @@
+"""What muster runs inside each Python worker, before the script.
+
+It is imported as `_muster_bootstrap`, so that the name `muster` stays the script's to import. Its
+modules therefore import each other relatively. Those that load at every start import only what
+Python has loaded by then, or has built in.
+"""
+
+from __future__ import annotations
+
+import os
+
+from . import crashes, imports, notes
+
+_active = False
+
+
+def activate() -> None:
+    """Makes this process a watched one, if its environment is a worker's. Starts no thread.
+
+    A process that is forked to become a worker calls this once it has the worker's environment and
+    standard streams. Hooks then apply to the modules that it has imported already.
+    """
+    global _active
+    if _active or "MUSTER_WORKER_DIR" not in os.environ:
+        return
+    _active = True
+    os.environ.setdefault("MUSTER_PYTHON_PID", str(os.getpid()))
+    imports.attempt(notes.remember_worker)
+    imports.attempt(imports.install)
+    imports.attempt(crashes.watch_faults)
+    imports.attempt(crashes.watch_exceptions)

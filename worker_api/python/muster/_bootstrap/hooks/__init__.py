@@ -1,0 +1,1 @@
+"""One folder for each package that muster reaches into; see imports.py."""

@@ -1,0 +1,1 @@
+"""Loaded once jax has been imported."""

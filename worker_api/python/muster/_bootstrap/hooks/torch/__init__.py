@@ -1,0 +1,1 @@
+"""Loaded once torch has been imported."""

@@ -1,0 +1,26 @@
+"""Lets a script choose its own MASTER_PORT or tcp:// URL.
+
+Under a launcher torch makes every rank a client of the launcher's store, whatever port the script
+names. For any other port, rank 0 serves the store here, as it would without a launcher.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+from ...imports import after_import
+
+
+@after_import("torch.distributed.rendezvous", since=(1, 10))
+def serve_other_ports(rendezvous: Any) -> None:
+    agents_port = int(os.environ["MUSTER_STORE_PORT"])
+    use_agent_store = rendezvous._torchelastic_use_agent_store
+
+    # Reading the caller's argument, and not wrapping the caller, keeps us out of its tracebacks.
+    def _torchelastic_use_agent_store() -> bool:
+        port = sys._getframe(1).f_locals.get("port", agents_port)
+        return bool(use_agent_store() and port == agents_port)
+
+    rendezvous._torchelastic_use_agent_store = _torchelastic_use_agent_store

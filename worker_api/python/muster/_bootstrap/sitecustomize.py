@@ -1,0 +1,27 @@
+"""The way in: Python imports this at its start, from a folder that muster put on PYTHONPATH.
+
+It must parse on every Python, since a worker may run any.
+"""
+
+import os
+import sys
+
+_this = sys.modules[__name__]
+_folder = os.path.dirname(__file__)
+
+if sys.hexversion >= 0x03080000:
+    try:  # noqa: SIM105 (contextlib is slow to import)
+        __import__("_muster_bootstrap").activate()
+    except Exception:
+        pass
+
+# Step aside for the sitecustomize that Python would have found without muster.
+sys.path[:] = [entry for entry in sys.path if entry != _folder]
+del sys.modules[__name__]
+try:
+    __import__(__name__)
+except ImportError as error:
+    if getattr(error, "name", __name__) != __name__:
+        raise
+finally:
+    sys.modules.setdefault(__name__, _this)
