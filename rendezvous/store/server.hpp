@@ -9,17 +9,9 @@
 #include "base/fd.hpp"
 #include "base/loop.hpp"
 #include "base/net.hpp"
+#include "rendezvous/store/limits.hpp"
 
 namespace muster {
-
-/// A request past a limit closes that connection only.
-struct StoreLimits {
-  size_t key_bytes = 8 << 10;
-  size_t value_bytes = 8 << 20;
-  size_t keys_per_request = 128 << 10;
-  size_t total_bytes = size_t{2} << 30;
-  size_t connections = 1 << 20;
-};
 
 /// One open connection, as evidence for a hang at start-up.
 struct StoreVisitor {

@@ -1,0 +1,74 @@
+// The store's contents: keys with their values, queues, and those who wait for either.
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "rendezvous/store/key_map.hpp"
+#include "rendezvous/store/limits.hpp"
+#include "rendezvous/store/wait_lines.hpp"
+
+namespace muster::store {
+
+/// Shared with the replies that carry it, so that a large value is held once however many read it.
+struct Value {
+  explicit Value(size_t& budget) : charge(budget) {}
+  std::string bytes;
+  Charge charge;
+};
+using SharedValue = std::shared_ptr<Value>;
+
+/// A change that would pass a limit returns false or nothing, and is not made.
+class KeySpace {
+ public:
+  explicit KeySpace(StoreLimits limits = {}) : limits_(limits), budget_(limits.total_bytes) {}
+
+  /// Null if the key is missing. Valid until the next change.
+  const SharedValue* find(std::string_view key) const;
+  /// Whether a wait for `key` is over: it has a value, or its queue has.
+  bool ready(std::string_view key) const;
+  const KeyMap<SharedValue>& values() const { return values_; }
+
+  [[nodiscard]] bool set(std::string_view key, std::string_view bytes);
+  [[nodiscard]] bool append(std::string_view key, std::string_view bytes);
+  /// The new sum. Nothing also if the value is not a decimal number, or the sum overflows.
+  std::optional<int64_t> add(std::string_view key, int64_t delta);
+  /// Whether the key was there.
+  bool erase(std::string_view key);
+
+  [[nodiscard]] bool push(std::string_view key, std::string_view bytes);
+  /// Null if the queue is empty.
+  SharedValue pop(std::string_view key);
+  size_t queue_length(std::string_view key) const;
+
+  /// Served when their key becomes ready.
+  WaitLines& key_lines() { return key_lines_; }
+  /// Served by whoever fills the barrier.
+  WaitLines& barrier_lines() { return barrier_lines_; }
+
+  /// Grows with each change; writing what is there already is none.
+  unsigned long long changes() const { return changes_; }
+  const StoreLimits& limits() const { return limits_; }
+  /// The bytes of StoreLimits::total_bytes that nobody holds.
+  size_t& budget() { return budget_; }
+
+  /// Forgets every key and queue.
+  void clear();
+
+ private:
+  SharedValue make_value(std::string_view key, std::string_view bytes);
+
+  StoreLimits limits_;
+  size_t budget_;
+  unsigned long long changes_ = 0;
+  KeyMap<SharedValue> values_;
+  KeyMap<std::list<SharedValue>> queues_;  // None is empty.
+  WaitLines key_lines_;
+  WaitLines barrier_lines_;
+};
+
+}  // namespace muster::store
