@@ -1,7 +1,129 @@
 #include "agent/pages/services.hpp"
 
-namespace muster {
+#include <fmt/core.h>
+#include <unistd.h>
 
-void add_page_services(Node& /*node*/, Services& /*services*/) {}
+#include <algorithm>
+#include <csignal>
+#include <map>
+
+#include "agent/pages/stop_agreement.hpp"
+#include "agent/pages/worker_page.hpp"
+
+namespace muster {
+namespace {
+
+class PageService final : public Service, StopAgreement::Effects {
+ public:
+  explicit PageService(Node& node) : node_(node), repeat_(node.loop()), linger_(node.loop()) {
+    node.peers().serve(kTopic, [this](int from, const std::string& body, const Peers::Reply&) {
+      const std::optional<StopMessage> message = StopMessage::decode(body);
+      if (message && agreement_) agreement_->receive(from, *message);
+    });
+  }
+
+  void before_start(const Task& ready) override {
+    pages_.clear();
+    repeat_.cancel();
+    last_passed_.reset();
+    aborted_ = false;
+    StopAgreement::Effects& effects = *this;
+    agreement_.emplace(node_.plan()->generation, node_.plan()->node_count, effects);
+    ready();
+  }
+
+  void prepare(Worker& worker) override {
+    worker.command.environment.erase("MUSTER_PAGE");  // That of a job which started this one.
+    WorkerPage page = WorkerPage::create(worker);
+    // Another node may have been asked to stop while this one was getting ready.
+    if (agreement_ && agreement_->begun()) page.hold();
+    if (last_passed_) page.release(*last_passed_);
+    pages_.insert_or_assign(worker.local_rank, std::move(page));
+  }
+
+  /// A worker was signalled directly.
+  void note(const Worker& worker, const Note& note) override {
+    if (note.type != "stop" || !agreement_ || agreement_->begun() || aborted_) return;
+    node_.events().publish(Notice{fmt::format(
+        "rank {} was signalled to stop: should_stop turns true on every rank", worker.rank)});
+    agreement_->begin();
+  }
+
+  void stopping(StopKind kind) override {
+    if (kind == StopKind::kRequested) return warned();
+    aborted_ = true;
+    repeat_.cancel();
+    for (const Worker& worker : node_.workers()) abort(worker);
+  }
+
+  void warned() override {
+    if (agreement_ && !aborted_) agreement_->begin();
+  }
+
+  /// The other nodes' workers wait for node 0's word, so it stays a little if its own are gone.
+  void swept(const Task& done) override {
+    const Plan* plan = node_.plan();
+    const bool needed = plan != nullptr && plan->node_rank == 0 && plan->node_count > 1;
+    if (!needed || aborted_ || !agreement_ || !agreement_->pending()) return done();
+    when_agreed_ = done;
+    linger_.after(2s, [this] { std::exchange(when_agreed_, nullptr)(); });
+  }
+
+ private:
+  static constexpr const char* kTopic = "stop";
+
+  int64_t hold_workers() override {
+    int64_t highest = INT64_MIN;
+    for (auto& [local_rank, page] : pages_) highest = std::max(highest, page.hold());
+    repeat_later();
+    return highest;
+  }
+
+  void release_workers(int64_t last_passed) override {
+    last_passed_ = last_passed;
+    for (auto& [local_rank, page] : pages_) page.release(last_passed);
+    repeat_.cancel();
+    if (when_agreed_) linger_.after(0s, [this] { std::exchange(when_agreed_, nullptr)(); });
+  }
+
+  void send(int to_node, const StopMessage& message) override {
+    node_.peers().tell(to_node, kTopic, message.encode());
+  }
+
+  void repeat_later() {
+    repeat_.after(1s, [this] {
+      if (agreement_) agreement_->repeat();
+      repeat_later();
+    });
+  }
+
+  // Without should_stop the coming SIGTERM would end the worker at once. With it, a Python worker
+  // that is stuck in a collective would never run the handler, and the restart would wait.
+  void abort(const Worker& worker) {
+    const auto found = pages_.find(worker.local_rank);
+    if (found == pages_.end()) return;
+    WorkerPage& page = found->second;
+    page.abort();
+    const pid_t pid = page.stop_pid();
+    if (worker.running() && pid > 0 && !page.has_own_handler() && ::getsid(pid) == worker.pid) {
+      ::kill(pid, SIGKILL);
+    }
+  }
+
+  Node& node_;
+  std::map<int, WorkerPage> pages_;  // By local rank.
+  std::optional<StopAgreement> agreement_;
+  std::optional<int64_t> last_passed_;
+  bool aborted_ = false;
+  Timer repeat_;
+  Timer linger_;
+  Task when_agreed_;
+};
+
+}  // namespace
+
+void add_page_services(Node& node, Services& services) {
+  services.push_back(std::make_unique<PageService>(node));
+}
 
 }  // namespace muster

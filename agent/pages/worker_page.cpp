@@ -1,0 +1,98 @@
+#include "agent/pages/worker_page.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "base/text.hpp"
+#include "worker_api/layout/page.hpp"
+
+namespace muster {
+namespace {
+
+std::string page_path(const Worker& worker) { return worker.runtime_folder + "/page"; }
+
+layout::Page* map_page(const Fd& file) {
+  void* memory =
+      ::mmap(nullptr, sizeof(layout::Page), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  return memory == MAP_FAILED ? nullptr : static_cast<layout::Page*>(memory);
+}
+
+std::optional<Phase> phase_on(const layout::Page& page) {
+  if (page.phase_depth <= 0) return std::nullopt;
+  std::string name;
+  for (const std::atomic<char>& byte : page.phase_name) {
+    const char letter = byte.load();
+    if (letter == '\0') break;
+    name += letter == '\n' ? ' ' : letter;
+  }
+  // Bounded, so that no sum of the two overflows whatever the worker wrote.
+  const auto span = [](int64_t word) {
+    return std::chrono::nanoseconds(std::clamp<int64_t>(word, 0, INT64_MAX / 4));
+  };
+  Phase phase{printable(name), TimePoint(span(page.phase_start)), std::nullopt};
+  if (const Duration limit = span(page.phase_limit); limit > 0s) phase.limit = limit;
+  return phase;
+}
+
+}  // namespace
+
+WorkerPage WorkerPage::create(Worker& worker) {
+  const std::string path = page_path(worker);
+  const Fd file(::open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  // Written, not just sized: on a full disk a store to a hole would be a SIGBUS.
+  const layout::Page blank;
+  const bool written =
+      file && write_all(file.get(), {reinterpret_cast<const char*>(&blank), sizeof blank});
+  layout::Page* page = written ? map_page(file) : nullptr;
+  if (page == nullptr) throw_errno("cannot make the page for heartbeats, " + path);
+  worker.command.environment["MUSTER_PAGE"] = path;
+  return WorkerPage(page);
+}
+
+std::optional<WorkerPage> WorkerPage::open(const Worker& worker) {
+  const Fd file(::open(page_path(worker).c_str(), O_RDWR | O_CLOEXEC));
+  struct stat status {};
+  const bool whole = file && ::fstat(file.get(), &status) == 0 &&
+                     static_cast<size_t>(status.st_size) >= sizeof(layout::Page);
+  layout::Page* page = whole ? map_page(file) : nullptr;
+  if (page == nullptr) return std::nullopt;
+  return WorkerPage(page);
+}
+
+PageReading WorkerPage::read() const {
+  PageReading reading{.beats = page_->beats};
+  if (const int64_t step = page_->step; step != layout::kNone) reading.step = step;
+  // A worker may be stopped in the middle of a change. It then counts as between phases.
+  constexpr int kTries = 8;
+  for (int i = 0; i < kTries; ++i) {
+    const int64_t version = page_->phase_version;
+    reading.phase_changes = version / 2 + version % 2;
+    reading.phase = phase_on(*page_);
+    if (version % 2 == 0 && version == page_->phase_version) return reading;
+  }
+  reading.phase.reset();
+  return reading;
+}
+
+int64_t WorkerPage::hold() {
+  page_->stage = layout::kHolding;  // Sequentially consistent, as is the load: the fence.
+  return page_->passed;
+}
+
+void WorkerPage::release(int64_t last_passed) {
+  page_->last_passed = last_passed;
+  page_->stage = layout::kAgreed;
+}
+
+void WorkerPage::abort() { page_->aborted = 1; }
+pid_t WorkerPage::stop_pid() const { return static_cast<pid_t>(page_->stop_pid); }
+bool WorkerPage::has_own_handler() const { return page_->own_handler != 0; }
+
+void WorkerPage::Unmap::operator()(layout::Page* page) const { ::munmap(page, sizeof *page); }
+
+}  // namespace muster

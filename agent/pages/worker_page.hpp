@@ -1,0 +1,66 @@
+// The agent's side of the page that it shares with one worker.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "agent/worker.hpp"
+#include "base/time.hpp"
+
+namespace muster {
+
+namespace layout {
+struct Page;
+}
+
+/// The innermost phase. One with no limit of its own has the start and limit of the one around it.
+struct Phase {
+  std::string name;  ///< Printable.
+  TimePoint start;
+  std::optional<Duration> limit;
+};
+
+/// What a worker says of itself. Beats carry no time: compare one reading with the last.
+struct PageReading {
+  long long beats = 0;  ///< 0 if it has never called heartbeat.
+  std::optional<long long> step;
+  long long phase_changes = 0;  ///< Grows on each entry and each exit.
+  std::optional<Phase> phase;
+};
+
+/// A mapping of the page. It stays valid after the worker and its folder are gone.
+class WorkerPage {
+ public:
+  /// Makes the page and names it in the worker's environment. Throws Error.
+  static WorkerPage create(Worker& worker);
+  /// Maps the worker's page again, from Service::started on. Nothing if it has none.
+  static std::optional<WorkerPage> open(const Worker& worker);
+
+  /// Makes no system call, and never waits for the worker.
+  PageReading read() const;
+
+  /// Makes should_stop wait, and returns the last position that it has let pass.
+  int64_t hold();
+  /// Lets should_stop go on, and turn true beyond `last_passed`.
+  void release(int64_t last_passed);
+  /// Makes SIGTERM deadly again.
+  void abort();
+
+  /// The process that catches SIGTERM for should_stop, or 0. The worker's word: check it.
+  pid_t stop_pid() const;
+  bool has_own_handler() const;
+
+ private:
+  struct Unmap {
+    void operator()(layout::Page* page) const;
+  };
+  explicit WorkerPage(layout::Page* page) : page_(page) {}
+
+  std::unique_ptr<layout::Page, Unmap> page_;
+};
+
+}  // namespace muster

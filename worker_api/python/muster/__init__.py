@@ -1,0 +1,34 @@
+"""Tell muster how a training job is getting on, and learn when to stop.
+
+    for step, batch in enumerate(loader):
+        train(batch)
+        muster.heartbeat(step)
+        if muster.should_stop(step):
+            with muster.phase("checkpoint", timeout=600):
+                save()
+            break
+
+In a process that muster did not start, the calls do nothing.
+"""
+
+# Every Python worker imports this package at start-up, so it loads the rest on first use.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._progress import heartbeat, phase
+    from ._stop import should_stop
+
+__all__ = ["heartbeat", "phase", "should_stop"]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'muster' has no attribute {name!r}")
+        from ._progress import heartbeat, phase
+        from ._stop import should_stop
+
+        globals().update(heartbeat=heartbeat, phase=phase, should_stop=should_stop)
+        return globals()[name]
+
+    def __dir__() -> "list[str]":
+        return sorted({*globals(), *__all__})

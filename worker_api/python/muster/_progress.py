@@ -1,0 +1,71 @@
+"""Heartbeats and phases."""
+
+from __future__ import annotations
+
+import _thread
+import contextlib
+import time
+from typing import Iterator, NamedTuple
+
+from . import _page
+from ._page import BEATS, STEP, words
+
+_TEN_YEARS = 10 * 365 * 86400
+
+
+def heartbeat(step: int | None = None) -> None:
+    """Says that this worker has made progress. From the first call on, only that counts."""
+    if step is not None:
+        words[STEP] = step
+    words[BEATS] += 1
+
+
+class _Phase(NamedTuple):
+    name: bytes
+    start: int
+    limit: int
+
+
+_open: dict[object, _Phase] = {}  # Outermost first.
+_lock = _thread.RLock()
+
+
+@contextlib.contextmanager
+def phase(name: str, timeout: float | None = None) -> Iterator[None]:
+    """Names what this worker does in a `with` block, which may take `timeout` seconds.
+
+    Phases nest. One with no timeout keeps the limit of the one around it, if any.
+    """
+    if timeout is not None and not timeout > 0:
+        raise ValueError(f"the timeout of phase {name!r} must be above 0 seconds, not {timeout!r}")
+    limit = 0 if timeout is None else max(1, int(min(timeout, _TEN_YEARS) * 1e9))
+    token = object()
+    with _lock:
+        _open[token] = _Phase(_fit(name), time.monotonic_ns(), limit)
+        _publish()
+    try:
+        yield
+    finally:
+        with _lock:
+            del _open[token]
+            _publish()
+
+
+def _fit(name: str) -> bytes:
+    room = _page.NAME.stop - _page.NAME.start
+    whole_characters = name.encode(errors="replace")[: room - 1].decode(errors="ignore")
+    return whole_characters.encode().ljust(room, b"\0")
+
+
+def _publish() -> None:
+    phases = list(_open.values())
+    words[_page.PHASE_VERSION] |= 1
+    _page.fence()
+    words[_page.PHASE_DEPTH] = len(phases)
+    if phases:
+        timed = next((each for each in reversed(phases) if each.limit), phases[-1])
+        _page.raw[_page.NAME] = phases[-1].name
+        words[_page.PHASE_START] = timed.start
+        words[_page.PHASE_LIMIT] = timed.limit
+    _page.fence()
+    words[_page.PHASE_VERSION] = (words[_page.PHASE_VERSION] | 1) + 1

@@ -1,0 +1,65 @@
+"""Turns SIGTERM and SIGUSR1 into a request to stop, once the script calls should_stop."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import threading
+from types import FrameType
+
+from . import _loaders, _page
+from ._page import words
+
+#: Whether this process has been signalled.
+caught = False
+_owner = 0
+_before: dict[int, object] = {}
+
+
+def install() -> None:
+    """Does nothing after the first time, or off the main thread, where Python forbids it."""
+    global _owner
+    if _owner or threading.current_thread() is not threading.main_thread():
+        return
+    _owner = os.getpid()
+    for number in _loaders.STOP_SIGNALS:
+        _before[number] = signal.getsignal(number)
+        signal.signal(number, _handle)
+    words[_page.OWN_HANDLER] = callable(_before[signal.SIGTERM])
+    words[_page.STOP_PID] = _owner
+    _loaders.shield_all()
+
+
+def tell_agent() -> None:
+    """Never waits, and may fail."""
+    with contextlib.suppress(OSError, KeyError, ValueError):
+        note = {
+            "type": "stop",
+            "rank": int(os.environ["RANK"]),
+            "generation": int(os.environ["MUSTER_GENERATION"]),
+            "pid": os.getpid(),
+        }
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notes:
+            notes.sendto(json.dumps(note).encode(), socket.MSG_DONTWAIT, os.environ["MUSTER_NOTES"])
+
+
+def _handle(number: int, frame: FrameType | None) -> None:
+    global caught
+    if os.getpid() == _owner:
+        deadly = bool(words[_page.ABORTED])
+        if not deadly:
+            caught = True
+            tell_agent()
+    elif _loaders.is_loader():
+        return _loaders.handle(number, frame)
+    else:  # A forked child, which must stay open to Process.terminate().
+        deadly = True
+    before = _before[number]
+    if callable(before):
+        before(number, frame)
+    elif deadly and number == signal.SIGTERM:
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)

@@ -1,0 +1,52 @@
+"""The worker's side of the agreement to stop. worker_api/layout/page.hpp says why it holds."""
+
+from __future__ import annotations
+
+import operator
+import time
+
+from . import _page, _signals
+from ._page import STAGE, words
+
+_last_step = _page.NONE
+_offset = 0
+
+
+def should_stop(step: int) -> bool:
+    """Whether to checkpoint and stop now. It turns true on the same step for every rank.
+
+    Every rank calls it with the same steps, which may start again with each epoch. The first call
+    installs handlers for SIGTERM and SIGUSR1. After one of those, or `muster stop`, a call waits
+    until the ranks have agreed.
+    """
+    position = _position(operator.index(step))
+    if not _page.watched:
+        return False
+    _signals.install()
+    if words[STAGE] == _page.RUNNING and not _signals.caught:
+        words[_page.PASSED] = position
+        _page.fence()
+        if words[STAGE] == _page.RUNNING:
+            return False
+    return _await_agreement() and position > words[_page.LAST_PASSED]
+
+
+def _position(step: int) -> int:
+    global _last_step, _offset
+    if step < _last_step:
+        _offset += _last_step - step + 1
+    _last_step = step
+    return step + _offset
+
+
+def _await_agreement() -> bool:
+    pause = 0.0002
+    while words[STAGE] != _page.AGREED:
+        if words[_page.ABORTED]:
+            return False
+        if words[STAGE] == _page.RUNNING:
+            _signals.tell_agent()  # The handler's note may have met a full socket.
+        time.sleep(pause)
+        pause = min(2 * pause, 0.05)
+    _page.fence()
+    return True
