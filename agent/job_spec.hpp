@@ -60,6 +60,8 @@ struct StopSpec {
   std::string signals_text;  ///< The same, as the user wrote it.
   Duration requested_grace = 30s;
   Duration failure_grace = 3s;
+  /// Replaces requested_grace once this node gets SIGTERM: a scheduler's own SIGKILL will follow.
+  std::optional<Duration> scheduler_grace;
 };
 
 struct JobSpec {
