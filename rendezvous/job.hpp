@@ -72,6 +72,10 @@ class Job {
   /// To one node rank, or to all, this one included. In order, but lost in a fail-over.
   virtual void send(int to_node, std::string payload) = 0;
 
+  /// The workers were seen to move; cheap. A job that needs no leases bears with a silent node for
+  /// as long as they do.
+  virtual void progressed() {}
+
   /// The workers' store while this node serves it, else null.
   virtual const StoreServer* store() const = 0;
 };

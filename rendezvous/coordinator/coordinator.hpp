@@ -1,0 +1,115 @@
+// The one owner of a job's membership and verdicts. A pure state machine.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rendezvous/coordinator/generations.hpp"
+#include "rendezvous/coordinator/roster.hpp"
+
+namespace muster::rendezvous {
+
+/// It founds a job, or stands for election to an existing one. In office it keeps the ledger, and
+/// acts on a ledger only once half of the voters hold it. It never returns to an earlier stage.
+///
+/// Events only take note. Decisions are made in tick(), which is due at deadline().
+class Coordinator {
+ public:
+  enum class Stage { kCandidate, kInOffice, kResigned, kDone };
+
+  struct Setup {
+    Terms terms;
+    std::vector<std::string> expected_hosts;
+    Leader self;
+    /// That of the job to succeed in. A founder gives only an incarnation.
+    Ledger ledger;
+    /// The coordinator that is known to be dead, and since when.
+    NodeId dead = 0;
+    TimePoint dead_since;
+  };
+
+  Coordinator(Setup setup, Outbox& out, TimePoint now);
+  Coordinator(const Coordinator&) = delete;
+  Coordinator& operator=(const Coordinator&) = delete;
+
+  /// Events on links that are not its own are ignored.
+  void receive(LinkId link, const Message& message, TimePoint now);
+  void closed(LinkId link, LinkEnd end, TimePoint now);
+  /// This process did not run for `span`, in which nobody is to be found silent.
+  void paused(Duration span);
+  void progressed(TimePoint now) { progress_ = now; }
+  void tick(TimePoint now);
+  TimePoint deadline() const;
+
+  /// Hangs up on everyone, which frees them to elect another.
+  void resign();
+
+  Stage stage() const { return stage_; }
+  const Ledger& ledger() const { return ledger_; }
+
+ private:
+  /// Asks, for a node whose link has broken, whether its listener is gone too.
+  struct Inquest {
+    LinkId link = kNoLink;
+    TimePoint next;
+    Duration gap{};
+  };
+
+  // admission.cpp
+  void admit(LinkId link, const Hello& hello, TimePoint now);
+  std::string objection(const Hello& hello);
+  void welcome(Enrolled& node);
+  std::string public_address(const Card& card) const;
+  void campaign(TimePoint now);
+  void take_office(TimePoint now);
+
+  // liveness.cpp
+  void inquest_ended(LinkId link, bool dead, TimePoint now);
+  void found_dead(Enrolled& node, TimePoint now);
+  void hold_inquests(TimePoint now);
+  void drop_the_lost(TimePoint now);
+  void settle_inheritance(TimePoint now);
+  bool tolerates_silence(TimePoint now) const;
+  void drop(const Enrolled& node, const std::string& how);
+
+  // coordinator.cpp
+  void govern(TimePoint now);
+  bool update_voters();
+  void publish(TimePoint now);
+  void order(const Enrolled& node, TimePoint now);
+  Beat beat_for(const Enrolled& node, TimePoint now) const;
+  void dismiss_leavers();
+  void relay(const Enrolled& from, Relay relay);
+  void announce(const Remark& remark);
+  void review_soon(TimePoint now);
+  bool reached(TimePoint when, TimePoint now);
+
+  Setup setup_;
+  const Terms& terms_ = setup_.terms;
+  Outbox& out_;
+  Stage stage_ = Stage::kCandidate;
+  Ledger ledger_;
+  Roster roster_;
+  std::optional<Generations> generations_;  // In office.
+
+  uint32_t term_ = 0;
+  uint32_t highest_promise_ = 0;
+  uint32_t last_ticket_ = 0;
+  Version committed_;
+  std::string own_address_;  // As other hosts reach it.
+
+  std::optional<Leader> predecessor_;  // Until all have come back, or been given up.
+  TimePoint quiet_;                    // When the leases of earlier terms are over.
+  TimePoint since_;                    // The start of this stage, or the end of the last pause.
+  TimePoint authority_;                // No successor can exist before this.
+  TimePoint progress_;
+  TimePoint next_beat_;
+  std::optional<TimePoint> farewell_;
+  TimePoint deadline_;
+  std::map<NodeId, Inquest> inquests_;
+  std::map<LinkId, NodeId> inquest_links_;
+};
+
+}  // namespace muster::rendezvous

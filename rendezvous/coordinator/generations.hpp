@@ -1,0 +1,83 @@
+// The life cycle of a job: gather nodes, start a generation, stop it, judge it, and again.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "rendezvous/coordinator/judgement.hpp"
+#include "rendezvous/coordinator/roster.hpp"
+
+namespace muster::rendezvous {
+
+/// Writes its decisions into the ledger and the nodes' standings; the coordinator spreads them.
+class Generations {
+ public:
+  /// What the coordinator knows about its own position.
+  struct Footing {
+    Version next;            ///< That of the ledger, should it change now.
+    bool committed = false;  ///< No successor can miss the ledger as it stands.
+    bool may_start = false;
+  };
+
+  Generations(const Terms& terms, std::vector<std::string> expected_hosts, Ledger& ledger,
+              Roster& roster, TimePoint now);
+
+  /// Gives a node the chair that its standing names, if that is still free or its own.
+  void seat(Enrolled& node);
+  void update(const Enrolled& node);
+  /// `certain` says that its workers are known to be dead, with or without a lease.
+  void lose(const Enrolled& node, const std::string& how, bool certain);
+  /// For a successor: the chairs that nobody has come back to.
+  bool any_unclaimed() const;
+  void lose_predecessor(const Leader& predecessor, const std::string& how, bool certain);
+  void lose_unclaimed();
+
+  /// Takes every step that is due. True if the ledger has changed.
+  bool advance(const Footing& footing, TimePoint now);
+  void paused(Duration span);
+  TimePoint deadline() const { return deadline_; }
+  std::vector<Remark> take_remarks() { return std::exchange(remarks_, {}); }
+
+  const std::vector<Chair>& chairs() const { return chairs_; }
+  bool is_seated(const Enrolled& node) const;
+  /// Whether any node that can be heard still runs workers.
+  bool at_work() const;
+
+ private:
+  bool gather(const Footing& footing, TimePoint now);
+  bool wait_for_more(const std::vector<Enrolled*>& available, TimePoint now);
+  void prepare(const std::vector<Enrolled*>& available, Version seating);
+  bool start(const Footing& footing, TimePoint now);
+  bool watch(TimePoint now);
+  bool wants_to_grow(TimePoint now);
+  bool conclude(TimePoint now);
+  void assign_blame(const Failure& cause);
+
+  bool stop(Motive motive);
+  bool end(Outcome::Kind kind, int exit_code, std::string reason);
+  bool end_if_asked();
+  void begin_gathering(TimePoint now);
+  bool reached(TimePoint when, TimePoint now);
+  Chair* chair_of(const Enrolled& node);
+
+  const Terms& terms_;
+  std::vector<std::string> expected_hosts_;
+  Ledger& ledger_;
+  Roster& roster_;
+
+  std::vector<Chair> chairs_;
+  bool inherited_;               // A predecessor may have started what the ledger only prepares.
+  bool rival_possible_ = false;  // A node without a lease was given up, and may still run.
+  bool ranks_remarked_ = false;
+  std::string growth_;
+
+  TimePoint since_;  // When the gathering, or the generation, began.
+  TimePoint not_before_;
+  std::optional<TimePoint> last_call_;
+  TimePoint next_roll_call_;
+  size_t last_attendance_ = 0;
+  TimePoint deadline_ = kNever;
+  std::vector<Remark> remarks_;
+};
+
+}  // namespace muster::rendezvous

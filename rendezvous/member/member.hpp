@@ -1,0 +1,98 @@
+// One node's side of the job: it obeys the coordinator, and holds the lease. A pure state machine.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rendezvous/protocol/actions.hpp"
+
+namespace muster::rendezvous {
+
+/// It is given links to coordinators, and does not look for them itself.
+class Member {
+ public:
+  Member(const Terms& terms, Card card, Outbox& out, TimePoint now);
+
+  /// Says Hello on a new link.
+  void attach(LinkId link, TimePoint now);
+  void receive(const Message& message, TimePoint now);
+  void link_closed() { link_ = kNoLink; }
+  /// This process did not run for `span`. If the whole job stood still, nothing is lost.
+  void paused(Duration span, TimePoint now);
+  void tick(TimePoint now);
+  TimePoint deadline() const;
+
+  // As in Job.
+  void failed(int generation, const Failure& failure, TimePoint now);
+  void swept(int generation, std::vector<Failure> failures, TimePoint now);
+  void request_restart();
+  void request_stop(TimePoint now);
+  void leave(int signal, TimePoint now);
+  void withdraw(const std::string& why);
+  void send(int to_node, std::string payload);
+  void progressed(TimePoint now) { progress_ = now; }
+  void store_ready(uint16_t free_port, TimePoint now);
+
+  /// Ends this node without the coordinator's word. `why` completes "this node ...".
+  void give_up(const std::string& why);
+  void finish(Outcome outcome);
+
+  LinkId link() const { return link_; }
+  const Card& card() const { return card_; }
+  const Ledger& ledger() const { return ledger_; }
+  const Standing& standing() const { return standing_; }
+  const std::optional<Outcome>& outcome() const { return outcome_; }
+  /// Until then it has promised its coordinator to vote for no other.
+  TimePoint bound_until() const { return heard_ + terms_.node_timeout; }
+  /// Whether it runs workers that need no coordinator to go on.
+  bool self_sufficient(TimePoint now) const;
+
+ private:
+  void obey(const Order& order, TimePoint now);
+  void heed(const Beat& beat, TimePoint now);
+  void follow_ledger(TimePoint now);
+  void start_workers();
+  void stop_workers(StopKind kind);
+  void fence(const std::string& why);
+  void acknowledge(TimePoint now);
+  void report();
+  bool seated() const;
+  bool lapsed(TimePoint now) const;
+  Outcome own_outcome() const;
+
+  const Terms& terms_;
+  Card card_;
+  Outbox& out_;
+  LinkId link_ = kNoLink;
+  bool accepted_ = false;  // A coordinator in office has answered on this link.
+
+  Ledger ledger_;
+  Standing standing_;
+  Account account_;
+  Version committed_;
+  uint32_t promised_ = 0;
+  std::optional<Outcome> outcome_;
+
+  int generation_ = -1;  // Of the workers that run, or ran last.
+  bool leased_ = false;
+  std::optional<StopKind> stopped_;
+  std::optional<Failure> fenced_;
+  int announced_ = -1;  // The generation of the last incident that was passed on.
+  bool spare_ = false;
+
+  Version store_seating_;
+  std::optional<uint16_t> free_port_;
+
+  TimePoint attached_;
+  TimePoint heard_;
+  TimePoint echo_;
+  TimePoint lease_;     // As granted.
+  TimePoint reprieve_;  // As prolonged by a pause.
+  TimePoint progress_;
+  TimePoint leave_by_ = kNever;
+  TimePoint next_tick_;
+  bool warned_ = false;
+};
+
+}  // namespace muster::rendezvous

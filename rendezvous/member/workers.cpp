@@ -1,0 +1,141 @@
+// A member's dealings with its own agent: orders to it, and reports from it.
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "rendezvous/member/member.hpp"
+
+namespace muster::rendezvous {
+namespace {
+
+constexpr size_t kMaxFailures = 256;
+
+}  // namespace
+
+void Member::start_workers() {
+  generation_ = ledger_.generation;
+  leased_ = ledger_.leased;
+  reprieve_ = {};
+  stopped_.reset();
+  fenced_.reset();
+  if (leased_) out_.add(SetLease{lease_});
+  out_.add(StartWorkers{{.generation = generation_,
+                         .restarts = ledger_.restarts,
+                         .run_id = terms_.run_id,
+                         .node_rank = standing_.seat->node_rank,
+                         .node_count = ledger_.node_count,
+                         .first_rank = standing_.seat->first_rank,
+                         .world_size = ledger_.world_size,
+                         .master_address = ledger_.store.host,
+                         .master_port = ledger_.store.port,
+                         .free_port = ledger_.free_port},
+                        standing_.address});
+}
+
+void Member::stop_workers(StopKind kind) {
+  if (!account_.running || (stopped_ && *stopped_ >= kind)) return;
+  stopped_ = kind;
+  account_.interrupted = true;
+  out_.add(StopWorkers{generation_, kind});
+}
+
+void Member::fence(const std::string& why) {
+  if (fenced_) return;
+  fenced_ = Failure{.kind = IncidentKind::kNodeLost,
+                    .host = card_.host,
+                    .summary = fmt::format("{} ended its workers: {}.", card_.host, why)};
+  out_.add(Remark{"this node ends its workers: " + why, true});
+  stop_workers(StopKind::kFence);
+  account_.failures = {*fenced_};
+  report();
+}
+
+bool Member::lapsed(TimePoint now) const { return leased_ && now >= lease_; }
+
+void Member::failed(int generation, const Failure& failure, TimePoint now) {
+  if (generation != generation_ || !account_.running || !account_.failures.empty()) return;
+  // While this process was stopped, its guardian has killed the workers.
+  if (lapsed(now)) return fence("its agent stood still until its lease was over");
+  account_.failures = {failure};
+  report();
+}
+
+void Member::swept(int generation, std::vector<Failure> failures, TimePoint now) {
+  if (generation != generation_ || !account_.running) return;
+  if (!failures.empty()) failed(generation, failures.front(), now);
+  if (failures.size() > kMaxFailures) failures.resize(kMaxFailures);
+  if (!fenced_ && (!failures.empty() || account_.failures.empty())) {
+    account_.failures = std::move(failures);
+  }
+  account_.running = false;
+  if (leased_) out_.add(SetLease{});
+  if (account_.leaving != 0) leave_by_ = now + terms_.node_timeout;
+  report();
+  if (accepted_) follow_ledger(now);
+}
+
+void Member::request_restart() {
+  account_.wants_restart = true;
+  report();
+}
+
+void Member::request_stop(TimePoint now) {
+  account_.wants_stop = true;
+  report();
+  if (link_ == kNoLink) leave(SIGTERM, now);
+}
+
+void Member::leave(int signal, TimePoint now) {
+  if (account_.leaving != 0) return;
+  account_.leaving = signal;
+  if (account_.running) {
+    account_.interrupted = true;
+  } else {
+    leave_by_ = link_ == kNoLink ? now : now + terms_.node_timeout;
+  }
+  report();
+  if (accepted_) follow_ledger(now);
+}
+
+void Member::withdraw(const std::string& why) {
+  if (account_.withdrawn) return;
+  account_.withdrawn = why;
+  account_.interrupted |= account_.running;
+  report();
+}
+
+void Member::send(int to_node, std::string payload) {
+  if (payload.size() > Job::kMaxPayload) return;
+  out_.send(link_, Relay{account_.seating, 0, to_node, std::move(payload)});
+}
+
+Outcome Member::own_outcome() const {
+  return {Outcome::Kind::kStopped, kExitSignalBase + account_.leaving, ledger_.restarts};
+}
+
+void Member::give_up(const std::string& why) {
+  if (outcome_) return;
+  if (account_.leaving != 0) return finish(own_outcome());
+  if (ledger_.outcome) {  // It was decided, and those who heard so first have gone.
+    if (ledger_.incident && ledger_.incident->generation > announced_) out_.add(*ledger_.incident);
+    return finish(*ledger_.outcome);
+  }
+  if (seated()) {
+    const std::string& host = ledger_.leader.host;
+    out_.add(Incident{.generation = ledger_.generation,
+                      .cause = {.kind = IncidentKind::kNodeLost,
+                                .host = host,
+                                .summary = fmt::format("Contact with the job's coordinator ({}) "
+                                                       "was lost.",
+                                                       host)}});
+  }
+  finish({Outcome::Kind::kFailed, kExitFailure, ledger_.restarts, why});
+}
+
+void Member::finish(Outcome outcome) {
+  if (outcome_) return;
+  outcome_ = std::move(outcome);
+  if (link_ != kToOwnCoordinator) out_.hang_up(std::exchange(link_, kNoLink));
+}
+
+}  // namespace muster::rendezvous

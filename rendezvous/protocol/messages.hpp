@@ -1,0 +1,126 @@
+// What agents say to each other. Orders and accounts carry whole states, so repeating one is safe.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "rendezvous/protocol/ledger.hpp"
+#include "rendezvous/protocol/terms.hpp"
+
+namespace muster::rendezvous {
+
+/// Who a node is.
+struct Card {
+  NodeId id = 0;
+  std::string host;
+  Endpoint address;                    ///< Its listener. An empty host is filled in on arrival.
+  std::vector<std::string> addresses;  ///< From which its workers may reach the store.
+  std::optional<int> node_rank;
+  int workers = 1;
+};
+
+struct Seat {
+  Version seating;
+  int node_rank = 0;
+  int first_rank = 0;
+};
+
+/// What the coordinator has decided about one node, which keeps it for the next coordinator.
+struct Standing {
+  Ticket ticket = kNoTicket;
+  std::string address;  ///< By which the others reach it.
+  std::optional<Seat> seat;
+  int blame = 0;
+};
+
+/// A node's state and wishes, sent on each change.
+struct Account {
+  Version seating;  ///< What the next four are about.
+  bool running = false;
+  bool interrupted = false;  ///< Its workers were stopped, or never started.
+  std::vector<Failure> failures;
+  bool wants_restart = false;
+
+  bool wants_stop = false;
+  int leaving = 0;  ///< The signal that it got.
+  std::optional<std::string> withdrawn;
+};
+
+/// Opens a link that only asks who is there. The answer is a Presence too.
+struct Presence {
+  enum class Role { kSeeking, kFollowing, kCandidate, kCoordinator, kFinished };
+  NodeId id = 0;
+  std::string host;
+  std::string run_id;
+  Role role = Role::kSeeking;
+  uint64_t incarnation = 0;  ///< 0 until the job has formed.
+  Ticket ticket = kNoTicket;
+  std::optional<int> precedence;  ///< Of the endpoint that it owns: the lowest founds the job.
+  Endpoint coordinator;           ///< As far as it knows. An empty host is the sender's.
+};
+
+/// Opens a member's link.
+struct Hello {
+  Terms terms;
+  Card card;
+  Standing standing;
+  Account account;
+  Ledger ledger;
+  uint32_t promised = 0;  ///< It obeys no lower term.
+  Duration quiet_in{};    ///< Until all leases that rest on its last acknowledgement are over.
+  std::string reached;    ///< Filled in on arrival: the receiver's own address on this link.
+};
+
+/// A candidate asks for a term, and a member promises it.
+struct Claim {
+  uint32_t term = 0;
+};
+struct Vote {
+  uint32_t term = 0;
+};
+
+/// Each side reads only its own clock: the other's times are just sent back.
+struct Beat {
+  TimePoint sent;
+  TimePoint lease;  ///< On the member's clock.
+  Version committed;
+};
+
+struct Order {
+  Ledger ledger;
+  Standing standing;
+  Beat beat;
+  std::vector<std::string> admitted;  ///< For node 0, while preparing: who may use its store.
+};
+
+/// Answers an Order or a Beat.
+struct Ack {
+  Version version;
+  TimePoint echo;
+  TimePoint sent;
+  uint16_t free_port = 0;  ///< From node 0, once its store is ready.
+};
+
+/// This node, and no other, is to end.
+struct Dismissal {
+  Outcome outcome;
+};
+
+struct Remark {
+  std::string text;
+  bool warning = false;
+};
+
+struct Relay {
+  Version seating;
+  int from_node = 0;
+  int to_node = 0;
+  std::string payload;
+};
+
+using Message =
+    std::variant<Presence, Hello, Claim, Vote, Order, Beat, Ack, Account, Dismissal, Remark, Relay>;
+
+}  // namespace muster::rendezvous
