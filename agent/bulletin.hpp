@@ -1,0 +1,25 @@
+// Findings, said once for the whole job.
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "agent/events.hpp"
+#include "agent/peers.hpp"
+
+namespace muster {
+
+class Bulletin {
+ public:
+  Bulletin(std::set<std::string> silenced, EventBus& events, Peers& peers);
+
+  /// Publishes it here and, if `share`, on the other nodes, unless its id is known or silenced.
+  void raise(const Finding& finding, bool share);
+
+ private:
+  std::set<std::string> spent_;
+  EventBus& events_;
+  Peers& peers_;
+};
+
+}  // namespace muster

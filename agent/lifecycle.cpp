@@ -1,0 +1,148 @@
+#include "agent/lifecycle.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace muster {
+namespace {
+
+constexpr Duration kKillInterval = 100ms;  // A process may fork just before it is killed.
+
+Lifecycle::Actions operator+(Lifecycle::Actions first, const Lifecycle::Actions& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+}  // namespace
+
+void Lifecycle::begin(int workers) {
+  *this = Lifecycle(limits_);
+  phase_ = Phase::kPreparing;
+  workers_.resize(workers);
+}
+
+Lifecycle::Actions Lifecycle::ready() {
+  if (phase_ != Phase::kPreparing) return {};
+  phase_ = Phase::kSpawning;
+  return {Spawn{}};
+}
+
+Lifecycle::Actions Lifecycle::spawned(int count, TimePoint now) {
+  if (phase_ != Phase::kSpawning) return {};
+  phase_ = Phase::kRunning;
+  for (int worker = 0; worker < count; ++worker) workers_.at(worker).running = true;
+  return stop_kind_ ? enforce_stop(now) : Actions{};
+}
+
+Lifecycle::Actions Lifecycle::exited(int worker, Exit exit, Duration doubt, TimePoint now) {
+  if (phase_ < Phase::kRunning || !std::exchange(workers_.at(worker).running, false)) return {};
+  const bool our_doing =
+      phase_ != Phase::kRunning && (exit.status() == 128 + stop_signal_ ||
+                                    (phase_ == Phase::kKilling && exit.signal == SIGKILL));
+  const Phase before = phase_;
+  Actions actions;
+  // A signal that we did not send came first, however late we learn of the death.
+  const bool by_itself = exit.signal != 0 && exit.signal != SIGABRT;
+  if (!exit.success() && !our_doing) actions = fail(worker, by_itself, doubt, now);
+  if (!workers_that(&WorkerState::running).empty()) return actions;
+
+  if (phase_ == Phase::kRunning && casualties_.empty()) {
+    phase_ = Phase::kStopping;
+    deadline_ = now + limits_.failure_grace;
+    return {TerminateStrays{}};
+  }
+  return before == Phase::kStopping ? Actions{TerminateStrays{}} : actions;
+}
+
+Lifecycle::Actions Lifecycle::raised(int worker, Duration doubt, TimePoint now) {
+  if (phase_ < Phase::kRunning || !workers_.at(worker).running) return {};
+  workers_.at(worker).raised = true;
+  return fail(worker, false, doubt, now);
+}
+
+Lifecycle::Actions Lifecycle::fail(int worker, bool by_itself, Duration doubt, TimePoint now) {
+  const auto same = [worker](const Casualty& casualty) { return casualty.worker == worker; };
+  if (excused_ || std::any_of(casualties_.begin(), casualties_.end(), same)) return {};
+  casualties_.push_back({worker, phase_ != Phase::kRunning && !by_itself});
+  if (phase_ != Phase::kRunning) return {};
+  if (doubt == Duration::zero()) return alarm(worker, now);
+  deadline_ = std::min(deadline_.value_or(TimePoint::max()), now + doubt);
+  return {};
+}
+
+Lifecycle::Actions Lifecycle::alarm(int worker, TimePoint now) {
+  return Actions{Alarm{worker}} + stop(StopKind::kFailure, SIGTERM, now);
+}
+
+Lifecycle::Actions Lifecycle::stop(StopKind kind, int signal, TimePoint now) {
+  if (phase_ == Phase::kIdle || (stop_kind_ && kind <= *stop_kind_)) return {};
+  if (!stop_kind_) {
+    stop_signal_ = signal;
+    excused_ = kind != StopKind::kFailure;
+    // A scheduler signals the workers directly, and they may die before our own signal comes.
+    if (kind == StopKind::kRequested) casualties_.clear();
+  }
+  stop_kind_ = kind;
+  switch (phase_) {
+    case Phase::kPreparing:
+      return conclude(false);
+    case Phase::kRunning:
+      return enforce_stop(now);
+    case Phase::kStopping:
+      if (kind == StopKind::kFence) return kill(now, false);
+      deadline_ = std::min(deadline_.value_or(TimePoint::max()), now + grace());
+      return {};
+    default:
+      return {};
+  }
+}
+
+Lifecycle::Actions Lifecycle::enforce_stop(TimePoint now) {
+  if (stop_kind_ == StopKind::kFence) return kill(now, false);
+  phase_ = Phase::kStopping;
+  deadline_ = now + grace();
+  Actions actions{Terminate{stop_signal_, workers_that(&WorkerState::raised)}};
+  if (workers_that(&WorkerState::running).empty()) actions.emplace_back(TerminateStrays{});
+  return actions;
+}
+
+Lifecycle::Actions Lifecycle::kill(TimePoint now, bool overdue) {
+  phase_ = Phase::kKilling;
+  give_up_ = now + limits_.kill_wait;
+  deadline_ = now + kKillInterval;
+  return {Kill{overdue ? workers_that(&WorkerState::running) : std::vector<int>{}}};
+}
+
+Lifecycle::Actions Lifecycle::emptied() {
+  const bool ending = phase_ == Phase::kStopping || phase_ == Phase::kKilling;
+  return ending && workers_that(&WorkerState::running).empty() ? conclude(false) : Actions{};
+}
+
+Lifecycle::Actions Lifecycle::tick(TimePoint now) {
+  if (!deadline_ || now < *deadline_) return {};
+  if (phase_ == Phase::kRunning) return alarm(casualties_.front().worker, now);
+  if (phase_ == Phase::kStopping) return kill(now, true);
+  if (now >= give_up_) return conclude(true);
+  deadline_ = now + kKillInterval;
+  return {Kill{}};
+}
+
+Lifecycle::Actions Lifecycle::conclude(bool stuck) {
+  phase_ = Phase::kIdle;
+  deadline_.reset();
+  return {Conclude{stuck}};
+}
+
+Duration Lifecycle::grace() const {
+  return stop_kind_ == StopKind::kRequested ? limits_.requested_grace : limits_.failure_grace;
+}
+
+std::vector<int> Lifecycle::workers_that(bool WorkerState::*flag) const {
+  std::vector<int> found;
+  for (size_t worker = 0; worker < workers_.size(); ++worker) {
+    if (workers_[worker].*flag) found.push_back(static_cast<int>(worker));
+  }
+  return found;
+}
+
+}  // namespace muster

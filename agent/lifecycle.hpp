@@ -1,0 +1,103 @@
+// The life of one node's workers in one generation, as a pure state machine.
+#pragma once
+
+#include <csignal>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "agent/process/command.hpp"
+#include "base/time.hpp"
+#include "rendezvous/job.hpp"
+
+namespace muster {
+
+class Lifecycle {
+ public:
+  struct Limits {
+    Duration requested_grace = 30s;
+    Duration failure_grace = 3s;
+    Duration kill_wait = 30s;  ///< How long a process may outlive SIGKILL.
+  };
+
+  enum class Phase { kIdle, kPreparing, kSpawning, kRunning, kStopping, kKilling };
+
+  /// Start the workers, then call spawned().
+  struct Spawn {};
+  /// Tell the job that this worker has failed.
+  struct Alarm {
+    int worker;
+  };
+  /// Signal the workers' groups. Those in `spared` are on their way out by themselves.
+  struct Terminate {
+    int signal;
+    std::vector<int> spared;
+  };
+  /// The workers have ended: send SIGTERM to what they left that has had no signal.
+  struct TerminateStrays {};
+  /// SIGKILL for every descendant. `overdue` holds the workers that let the grace pass.
+  struct Kill {
+    std::vector<int> overdue;
+  };
+  /// The generation is over here, and the phase is kIdle. With `stuck`, processes remain.
+  struct Conclude {
+    bool stuck = false;
+  };
+  using Action = std::variant<Spawn, Alarm, Terminate, TerminateStrays, Kill, Conclude>;
+  using Actions = std::vector<Action>;
+
+  struct Casualty {
+    int worker;
+    bool late;  ///< It failed after it was told to stop, so it cannot be the first cause.
+  };
+
+  explicit Lifecycle(Limits limits) : limits_(limits) {}
+
+  void begin(int workers);
+  Actions ready();
+  /// The first `count` workers run; the rest could not be started.
+  Actions spawned(int count, TimePoint now);
+
+  /// A failure that looks like the effect of another is given `doubt`: a time in which the cause
+  /// may show itself, before it is signalled and so covered up.
+  Actions exited(int worker, Exit exit, Duration doubt, TimePoint now);
+  /// An uncaught exception is ending the worker.
+  Actions raised(int worker, Duration doubt, TimePoint now);
+
+  Actions stop(StopKind kind, int signal, TimePoint now);
+  /// No descendant is left.
+  Actions emptied();
+  Actions tick(TimePoint now);
+
+  Phase phase() const { return phase_; }
+  std::optional<TimePoint> deadline() const { return deadline_; }
+  std::optional<StopKind> stop_kind() const { return stop_kind_; }
+  /// In the order in which they failed.
+  const std::vector<Casualty>& casualties() const { return casualties_; }
+
+ private:
+  struct WorkerState {
+    bool running = false;
+    bool raised = false;
+  };
+
+  Actions fail(int worker, bool by_itself, Duration doubt, TimePoint now);
+  Actions alarm(int worker, TimePoint now);
+  Actions enforce_stop(TimePoint now);
+  Actions kill(TimePoint now, bool overdue);
+  Actions conclude(bool stuck);
+  Duration grace() const;
+  std::vector<int> workers_that(bool WorkerState::*flag) const;
+
+  Limits limits_;
+  Phase phase_ = Phase::kIdle;
+  std::vector<WorkerState> workers_;
+  std::vector<Casualty> casualties_;
+  std::optional<StopKind> stop_kind_;
+  int stop_signal_ = SIGTERM;
+  bool excused_ = false;  ///< The stop was asked for, so no exit is a failure.
+  std::optional<TimePoint> deadline_;
+  TimePoint give_up_;
+};
+
+}  // namespace muster

@@ -1,0 +1,66 @@
+// Joins several streams into one so that no line holds the text of two. Pure.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/time.hpp"
+
+namespace muster {
+
+/// A source that has shown an unfinished line has the floor. On a terminal the others take it at
+/// once, and a progress bar is wiped and drawn again below them. Elsewhere they wait for the line's
+/// end, for up to kPatience, after which the line is ended for it.
+class LineMerger {
+ public:
+  static constexpr Duration kPatience = 2s;
+  static constexpr size_t kMaxHeld = 1 << 20;
+
+  struct Style {
+    std::string prefix;
+    bool eager = false;   ///< Its unfinished lines show, as a prompt must.
+    bool urgent = false;  ///< It never waits for the floor.
+  };
+
+  explicit LineMerger(bool terminal) : terminal_(terminal) {}
+
+  /// Returns the source's number.
+  int open(Style style);
+  void write(int source, std::string_view text, TimePoint now);
+  /// What the source still holds comes out as soon as it may.
+  void close(int source, TimePoint now);
+  void tick(TimePoint now);
+
+  /// Whether the source holds kMaxHeld, and must not be written to until the floor is free.
+  bool full(int source) const;
+  std::optional<TimePoint> deadline() const;
+  std::string take() { return std::exchange(merged_, {}); }
+
+ private:
+  struct Source {
+    Style style;
+    std::string held;
+    std::optional<TimePoint> waiting_since;
+    bool closed = false;
+  };
+
+  size_t showable(const Source& source) const;
+  bool may_take_floor(const Source& source, TimePoint now) const;
+  void show(int number, Source& source, size_t length);
+  void append(const Source& source, std::string_view text);
+
+  bool terminal_;
+  int last_number_ = 0;
+  std::map<int, Source> sources_;
+  std::string merged_;
+
+  std::optional<int> floor_;
+  bool redrawing_ = false;  ///< The open line has had a carriage return.
+  bool at_margin_ = true;
+  std::string drawn_;  ///< The open line since its last carriage return.
+};
+
+}  // namespace muster

@@ -1,0 +1,204 @@
+#include "agent/process/guardian.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "agent/process/signals.hpp"
+#include "agent/process/spawn.hpp"
+#include "agent/process/sweep.hpp"
+#include "base/error.hpp"
+#include "base/procfs.hpp"
+
+namespace muster {
+namespace {
+
+/// From agent to guardian. The other way goes an int: a signal's number, or kFencedMessage.
+struct AgentMessage {
+  bool signing_off = false;
+  bool leased = false;
+  TimePoint until;
+  std::array<pid_t, 16> spared{};
+};
+constexpr int kFencedMessage = 0;
+
+class Guardian {
+ public:
+  Guardian(pid_t agent, Fd link, Fd signals)
+      : agent_(agent), link_(std::move(link)), signals_(std::move(signals)) {}
+
+  GuardedEnd watch() {
+    while (!exit_) {
+      std::array<pollfd, 2> inputs{{{signals_.get(), POLLIN}, {link_.get(), POLLIN}}};
+      const auto left = std::chrono::ceil<std::chrono::milliseconds>(lease_.until - Clock::now());
+      ::poll(inputs.data(), inputs.size(),
+             lease_.leased ? static_cast<int>(std::clamp<long>(left.count(), 0, 60'000)) : -1);
+      // The clock is read first: a suspension after this line cannot pass for a lapse.
+      const TimePoint now = Clock::now();
+      read_signals();
+      read_link();
+      if (lease_.leased && now >= lease_.until) fence();
+    }
+    return {.exit = *exit_, .orderly = lease_.signing_off};
+  }
+
+ private:
+  void read_signals() {
+    signalfd_siginfo info{};
+    while (::read(signals_.get(), &info, sizeof info) == sizeof info) {
+      const auto number = static_cast<int>(info.ssi_signo);
+      if (number == SIGCHLD) {
+        reap();
+      } else if (number == SIGTSTP) {
+        suspend();
+      } else if (number == SIGCONT) {
+        lease_.until = std::max(lease_.until, Clock::now() + lease_length_);
+      } else {
+        tell(number);
+        if (number != SIGWINCH && !exit_) ::kill(agent_, SIGCONT);  // A stopped agent cannot obey.
+      }
+    }
+  }
+
+  void read_link() {
+    for (AgentMessage message; link_;) {
+      const ssize_t got = ::recv(link_.get(), &message, sizeof message, MSG_DONTWAIT);
+      if (got == 0) link_.reset();
+      if (got < 0 && errno == ECONNRESET) continue;  // It left a message of ours unread.
+      if (got != sizeof message) return;
+      lease_ = message;
+      lease_length_ = std::max<Duration>(message.until - Clock::now(), 1s);
+    }
+  }
+
+  void reap() {
+    int status = 0;
+    for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+      if (pid == agent_) exit_ = to_exit(status);
+    }
+  }
+
+  void tell(int message) {
+    ::send(link_.get(), &message, sizeof message, MSG_DONTWAIT | MSG_NOSIGNAL);
+  }
+
+  void fence() {
+    lease_.leased = false;
+    tell(kFencedMessage);
+    const std::vector<pid_t> spared(lease_.spared.begin(), lease_.spared.end());
+    // Stopping first keeps a process from forking away between the listing and the kill.
+    signal_descendants(agent_, SIGSTOP, spared);
+    signal_descendants(agent_, SIGKILL, spared);
+  }
+
+  void suspend() {
+    if (exit_) return;
+    ::kill(agent_, SIGSTOP);
+    signal_descendants(agent_, SIGSTOP, {});
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    ::raise(SIGTSTP);
+    pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);  // Returns when the user resumes the job.
+    pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+    ::kill(agent_, SIGCONT);
+    // The other nodes may have gone on. The agent gets a moment to learn so before workers run.
+    if (lease_.leased && Clock::now() >= lease_.until) ::poll(nullptr, 0, 500);
+    signal_descendants(agent_, SIGCONT, {});
+  }
+
+  pid_t agent_;
+  Fd link_;
+  Fd signals_;
+  AgentMessage lease_;
+  Duration lease_length_{};
+  std::optional<Exit> exit_;
+};
+
+/// A closed standard descriptor would be taken by the next file opened, and then written to.
+void fill_standard_descriptors() {
+  for (int fd = 0; fd <= STDERR_FILENO; ++fd) {
+    if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+  }
+}
+
+}  // namespace
+
+GuardedEnd guard(const std::vector<int>& signals, const std::function<int(Fd link)>& agent) {
+  fill_standard_descriptors();
+  std::signal(SIGCHLD, SIG_DFL);
+  std::vector<int> watched = signals;
+  watched.insert(watched.end(), {SIGCHLD, SIGCONT});
+  if (!is_ignored(SIGTSTP)) watched.push_back(SIGTSTP);
+  Fd signal_fd = open_signal_fd(watched);
+  // Blocked rather than ignored, so that the workers do not inherit it.
+  open_signal_fd({SIGPIPE, SIGXFSZ, SIGTTOU});
+
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw_errno("cannot make a socket pair");
+  }
+  Fd ours(ends[0]);
+  Fd theirs(ends[1]);
+  // After `exec muster` or `> >(tee log)`, this process has children that are not the job's.
+  const std::vector<pid_t> inherited = children_of(::getpid());
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+  const pid_t pid = ::fork();
+  if (pid < 0) throw_errno("cannot start the agent (see ulimit -u and pids.max)");
+  if (pid == 0) {
+    ours.reset();
+    signal_fd.reset();
+    ::setsid();
+    ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+    ::prctl(PR_SET_PDEATHSIG, SIGCONT);  // Even a stopped agent must see that it is alone.
+    ::_exit(agent(std::move(theirs)));
+  }
+  theirs.reset();
+  GuardedEnd end = Guardian(pid, std::move(ours), std::move(signal_fd)).watch();
+  if (!end.orderly) end.survivors = sweep_descendants(inherited, 30s);
+  return end;
+}
+
+GuardianLink::GuardianLink(Loop& loop, Fd link, Handlers handlers)
+    : link_(std::move(link)), watch_(loop, link_.get()), handlers_(std::move(handlers)) {
+  watch_.while_readable([this] { poll(); });
+}
+
+void GuardianLink::poll() {
+  while (handlers_.on_gone) {
+    int message = 0;
+    const ssize_t got = ::recv(link_.get(), &message, sizeof message, 0);
+    if (got < 0 && errno == EAGAIN) return;
+    if (got != sizeof message) {
+      watch_.while_readable(nullptr);
+      std::exchange(handlers_.on_gone, nullptr)();
+    } else if (message == kFencedMessage) {
+      handlers_.on_fenced();
+    } else {
+      handlers_.on_signal(message);
+    }
+  }
+}
+
+void GuardianLink::lease(std::optional<TimePoint> until, const std::vector<pid_t>& spared) {
+  AgentMessage message{.leased = until.has_value(), .until = until.value_or(TimePoint())};
+  std::copy_n(spared.begin(), std::min(spared.size(), message.spared.size()),
+              message.spared.begin());
+  ::send(link_.get(), &message, sizeof message, MSG_NOSIGNAL);
+}
+
+void GuardianLink::sign_off() {
+  const AgentMessage message{.signing_off = true};
+  ::send(link_.get(), &message, sizeof message, MSG_NOSIGNAL);
+}
+
+}  // namespace muster

@@ -1,0 +1,24 @@
+// Ending everything below a process.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "base/time.hpp"
+
+namespace muster {
+
+/// Sends the signal to every process below `root`, but for `spared` and what is below those.
+/// Returns the processes, parents first.
+std::vector<pid_t> signal_descendants(pid_t root, int number, const std::vector<pid_t>& spared);
+
+/// Kills and reaps every process below this one, but for `spared`. Blocks until none is left, or
+/// for `limit`, and returns the survivors. SIGCHLD must be blocked.
+std::vector<pid_t> sweep_descendants(const std::vector<pid_t>& spared, Duration limit);
+
+/// As in "python (pid 12, state D, in nv_wait)", for the first few.
+std::string describe_processes(const std::vector<pid_t>& pids);
+
+}  // namespace muster

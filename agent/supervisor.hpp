@@ -1,0 +1,76 @@
+// Runs one generation after another on this node: it does what Lifecycle decides.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/diagnosis/coroner.hpp"
+#include "agent/lifecycle.hpp"
+#include "agent/notes.hpp"
+#include "agent/output/output.hpp"
+#include "agent/process/crew.hpp"
+#include "agent/service_hooks.hpp"
+
+namespace muster {
+
+class Supervisor {
+ public:
+  struct Handlers {
+    /// Called before an exit is judged, to take in signals that may explain it.
+    Task before_exit;
+    /// The generation is over and its services are done; the list is the node's final account.
+    std::function<void(std::vector<Failure>)> on_swept;
+  };
+
+  Supervisor(Node& node, ServiceHooks& hooks, Output& output, Handlers handlers);
+
+  /// Starts the workers of Node::plan().
+  void start();
+  void stop(StopKind kind, int signal);
+  /// Stops for a failure that no worker's exit shows, and tells the job.
+  void fail(Failure failure, StopKind kind);
+  void forward(int signal) const { crew_.forward(signal); }
+
+  /// From start() until on_swept.
+  bool busy() const { return busy_; }
+  const std::vector<Worker>& workers() const { return crew_.workers(); }
+
+ private:
+  void run(const Lifecycle::Actions& actions);
+  void perform(const Lifecycle::Spawn& spawn);
+  void perform(const Lifecycle::Alarm& alarm);
+  void perform(const Lifecycle::Terminate& terminate);
+  void perform(const Lifecycle::TerminateStrays& strays);
+  void perform(const Lifecycle::Kill& kill);
+  void perform(const Lifecycle::Conclude& conclude);
+
+  void prepare(Worker& worker);
+  void launch(const std::vector<pid_t>& adopted);
+  void cannot_start(const std::exception& error);
+  void on_exit(Worker& worker);
+  void on_note(int generation, int rank, const Note& note);
+  void on_exception(Worker& worker, const Note& note);
+  Duration doubt_about(const Worker& worker);
+  std::vector<Failure> account();
+  void mark(Milestone::Kind kind);
+  void announce_stop();
+
+  Node& node_;
+  ServiceHooks& hooks_;
+  Output& output_;
+  Handlers handlers_;
+  Lifecycle lifecycle_;
+  Crew crew_;
+  Coroner coroner_;
+  NoteBox notes_;
+  Timer deadline_;
+  std::map<int, Timer> lingering_;  ///< By local rank: a wrapped process that has raised.
+  std::vector<Failure> faults_;
+  bool busy_ = false;
+  bool stop_announced_ = false;
+};
+
+}  // namespace muster

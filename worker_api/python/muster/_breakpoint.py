@@ -1,0 +1,12 @@
+"""What breakpoint() does in a rank that does not have the terminal's input."""
+
+import os
+import sys
+
+
+def pass_by(*_args: object, **_kwargs: object) -> None:
+    caller = sys._getframe(1)
+    sys.stderr.write(
+        f"muster: passed the breakpoint at {caller.f_code.co_filename}:{caller.f_lineno}, as this "
+        f"rank has no input; to stop here, use --stdin-rank {os.environ['MUSTER_LOCAL_RANK']}\n"
+    )
