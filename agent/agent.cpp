@@ -153,11 +153,15 @@ void Agent::on_stop_signal(int number, bool relayed) {
     return supervisor_.stop(StopKind::kFence, SIGKILL);
   }
   if (std::exchange(leaving_, true)) return;
+  const Duration grace = number == SIGTERM
+                             ? spec_.stop.scheduler_grace.value_or(spec_.stop.requested_grace)
+                             : spec_.stop.requested_grace;
+  supervisor_.allow(grace);
   if (supervisor_.busy()) {
-    notice(fmt::format("got {}; the workers have {} to finish{}", signal_name(number),
-                       format_duration(spec_.stop.requested_grace),
-                       number == SIGINT ? " (Ctrl-C again kills them)" : ""),
-           false);
+    notice(
+        fmt::format("got {}; the workers have {} to finish{}", signal_name(number),
+                    format_duration(grace), number == SIGINT ? " (Ctrl-C again kills them)" : ""),
+        false);
   }
   if (!outcome_) job_->leave(number);
   supervisor_.stop(StopKind::kRequested, number);

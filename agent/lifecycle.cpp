@@ -37,8 +37,7 @@ Lifecycle::Actions Lifecycle::spawned(int count, TimePoint now) {
 Lifecycle::Actions Lifecycle::exited(int worker, Exit exit, Duration doubt, TimePoint now) {
   if (phase_ < Phase::kRunning || !std::exchange(workers_.at(worker).running, false)) return {};
   const bool our_doing =
-      phase_ != Phase::kRunning && (exit.status() == 128 + stop_signal_ ||
-                                    (phase_ == Phase::kKilling && exit.signal == SIGKILL));
+      phase_ != Phase::kRunning && (exit.status() == 128 + stop_signal_ || exit.signal == SIGKILL);
   const Phase before = phase_;
   Actions actions;
   // A signal that we did not send came first, however late we learn of the death.
@@ -95,6 +94,11 @@ Lifecycle::Actions Lifecycle::stop(StopKind kind, int signal, TimePoint now) {
     default:
       return {};
   }
+}
+
+void Lifecycle::allow(Duration grace, TimePoint now) {
+  limits_.requested_grace = grace;
+  if (phase_ == Phase::kStopping && stop_kind_ == StopKind::kRequested) deadline_ = now + grace;
 }
 
 Lifecycle::Actions Lifecycle::enforce_stop(TimePoint now) {

@@ -65,6 +65,8 @@ class Lifecycle {
   Actions raised(int worker, Duration doubt, TimePoint now);
 
   Actions stop(StopKind kind, int signal, TimePoint now);
+  /// A requested stop, under way or to come, gets `grace` from now on.
+  void allow(Duration grace, TimePoint now);
   /// No descendant is left.
   Actions emptied();
   Actions tick(TimePoint now);

@@ -32,6 +32,7 @@ class Supervisor {
   void stop(StopKind kind, int signal);
   /// Stops for a failure that no worker's exit shows, and tells the job.
   void fail(Failure failure, StopKind kind);
+  void allow(Duration grace) { lifecycle_.allow(grace, Clock::now()); }
   void forward(int signal) const { crew_.forward(signal); }
 
   /// From start() until on_swept.

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cctype>
+
+#include "base/text.hpp"
 
 namespace muster {
 namespace {
@@ -12,7 +15,8 @@ std::string expand_argument(std::string_view text, int local_rank) {
   constexpr std::string_view kBare = "$local_rank";
   constexpr std::string_view kBraced = "${local_rank}";
   const auto name_goes_on = [&](size_t at) {
-    return at < text.size() && (std::isalnum(static_cast<unsigned char>(text[at])) != 0 || text[at] == '_');
+    return at < text.size() &&
+           (std::isalnum(static_cast<unsigned char>(text[at])) != 0 || text[at] == '_');
   };
   std::string expanded;
   while (!text.empty()) {
@@ -42,7 +46,9 @@ std::vector<std::string> worker_arguments(const ProgramSpec& program, int local_
 
 Environment worker_environment(const JobSpec& spec, const Plan& plan, int local_rank) {
   Environment variables = spec.environment;
-  const auto set = [&](const char* name, auto value) { variables[name] = fmt::format("{}", value); };
+  const auto set = [&](const char* name, auto value) {
+    variables[name] = fmt::format("{}", value);
+  };
   const int rank = plan.first_rank + local_rank;
   set("RANK", rank);
   set("WORLD_SIZE", plan.world_size);
@@ -82,8 +88,12 @@ Environment worker_environment(const JobSpec& spec, const Plan& plan, int local_
 }  // namespace
 
 Command worker_command(const JobSpec& spec, const Plan& plan, int local_rank) {
-  return {.arguments = worker_arguments(spec.program, local_rank),
-          .environment = worker_environment(spec, plan, local_rank),
+  Environment environment = worker_environment(spec, plan, local_rank);
+  // Where each task of a scheduler runs one worker, the slot knows its place on the host.
+  const int on_host =
+      std::max(local_rank, parse_number<int>(environment["LOCAL_RANK"]).value_or(0));
+  return {.arguments = worker_arguments(spec.program, on_host),
+          .environment = std::move(environment),
           .cpus = spec.layout.slots.at(local_rank).cpus};
 }
 

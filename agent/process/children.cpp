@@ -17,6 +17,7 @@ void Children::reap() {
   constexpr size_t kRemembered = 4096;
   int status = 0;
   for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+    if (WIFSTOPPED(status)) continue;  // A process that is being traced.
     unclaimed_.push_back({pid, to_exit(status), Clock::now()});
   }
   const auto claimed = [this](const Reaped& reaped) { return entries_.contains(reaped.pid); };

@@ -145,6 +145,7 @@ class Launcher:
         self.env.update(
             PYTHON_EXEC=sys.executable, MUSTER_RUNTIME_DIR=str(runtime), TMPDIR=str(runtime)
         )
+        self.env["XDG_CACHE_HOME"] = os.path.join(runtime, "cache")
         if not gpus:
             self.env["CUDA_VISIBLE_DEVICES"] = ""
 
