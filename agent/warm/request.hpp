@@ -1,0 +1,39 @@
+// What the agent and the template say to each other, over a packet socket (the template's fd 3).
+//
+// To the template:
+//   start N quick|thorough   with a file that describes the workers, and the gate: a pipe that
+//                            gives a byte for each worker that may run, or its end if none may
+//   worker                   once for each, with its descriptors
+//   save                     write down what has been learned
+// From it:
+//   forked N PID...          the workers of request N wait at the gate, orphaned to the agent
+//   stale N WHY              a new template could serve that request
+//   unfit N WHY              none could
+//   moved PID                that process is the template now; end the one before
+//   outdated                 a new template is needed before the next request
+//   loading, idle, saved, ready TEXT, note TEXT, warning TEXT
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "agent/job_spec.hpp"
+#include "agent/worker.hpp"
+
+namespace muster::warm {
+
+struct Blueprint {
+  Command command;  ///< Without descriptors.
+  /// What the template takes for its own environment. Workers are described by how theirs differ.
+  Environment environment;
+};
+
+/// How to start the template of a Python job. `package` is from unpack_python_package(), and
+/// `folder` is the template's to use.
+Blueprint plan_template(const JobSpec& spec, const std::string& package, const std::string& folder);
+
+/// Entries that each end with a NUL: "w" begins a worker, "aTEXT" is an argument, "cN" a CPU,
+/// "+NAME=VALUE" sets a variable and "-NAME" unsets one.
+std::string describe_workers(const std::vector<Worker>& workers, const Environment& base);
+
+}  // namespace muster::warm

@@ -1,0 +1,104 @@
+#include "agent/warm/template_process.hpp"
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/trace.hpp"
+
+namespace muster::warm {
+namespace {
+
+constexpr size_t kLongestMessage = 4096;
+
+}  // namespace
+
+TemplateProcess::TemplateProcess(Loop& loop, Children& children, Command command, Handlers handlers)
+    : children_(children), handlers_(std::move(handlers)) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw_errno("cannot make a socket");
+  }
+  socket_.reset(ends[0]);
+  const Fd theirs(ends[1]);
+  // Python notes whether its streams can seek, and a worker's cannot.
+  Pipe output = make_pipe();
+  command.output = command.errors = output.write.get();
+  command.extra = theirs.get();
+  child_ = std::make_unique<Child>(children, command, Child::Role::kHelper,
+                                   [this](Exit exit) { on_exit(exit); });
+  output_ = std::move(output.read);
+  socket_watch_.emplace(loop, socket_.get()).while_readable([this] { receive(); });
+  output_watch_.emplace(loop, output_.get()).while_readable([this] { read_output(); });
+}
+
+void TemplateProcess::send(std::string_view text, const std::vector<int>& descriptors) {
+  iovec part{const_cast<char*>(text.data()), text.size()};
+  const size_t size = descriptors.size() * sizeof(int);
+  std::vector<char> control(CMSG_SPACE(size));
+  msghdr message{};
+  message.msg_iov = &part;
+  message.msg_iovlen = 1;
+  if (size > 0) {
+    message.msg_control = control.data();
+    message.msg_controllen = control.size();
+    cmsghdr* header = CMSG_FIRSTHDR(&message);
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_RIGHTS;
+    header->cmsg_len = CMSG_LEN(size);
+    std::memcpy(CMSG_DATA(header), descriptors.data(), size);
+  }
+  if (::sendmsg(socket_.get(), &message, MSG_NOSIGNAL) < 0)
+    throw_errno("cannot reach the template");
+}
+
+void TemplateProcess::receive() {
+  std::array<char, kLongestMessage> bytes{};
+  const ssize_t size = ::recv(socket_.get(), bytes.data(), bytes.size(), 0);
+  if (size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR)) {
+    socket_watch_->while_readable(nullptr);  // Its exit will say why.
+  }
+  if (size <= 0) return;
+  const std::string_view message(bytes.data(), static_cast<size_t>(size));
+  trace("template: {}", message);
+  const std::string_view kind = message.substr(0, message.find(' '));
+  const std::string_view text = trim(message.substr(kind.size()));
+  if (kind != "moved") {
+    const auto on_message = handlers_.on_message;
+    on_message(kind, text);
+  } else if (const pid_t pid = parse_number<pid_t>(text).value_or(0); pid > 1) {
+    child_ = std::make_unique<Child>(children_, pid, Child::Role::kHelper,
+                                     [this](Exit exit) { on_exit(exit); });
+  }
+}
+
+void TemplateProcess::read_output() {
+  std::array<char, kLongestMessage> bytes{};
+  const ssize_t size = ::read(output_.get(), bytes.data(), bytes.size());
+  if (size == 0) output_watch_->while_readable(nullptr);
+  if (size <= 0) return;
+  const std::string_view text(bytes.data(), static_cast<size_t>(size));
+  trace("template's output: {}", text);
+  last_output_ += text;
+  if (last_output_.size() > kLongestMessage) {
+    last_output_.erase(0, last_output_.size() - kLongestMessage);
+  }
+}
+
+void TemplateProcess::on_exit(Exit exit) {
+  read_output();
+  std::string why = exit.signal != 0
+                        ? fmt::format("the template was killed by {}", signal_name(exit.signal))
+                        : fmt::format("the template ended with status {}", exit.code);
+  const std::vector<std::string_view> lines = split(trim(last_output_), '\n');
+  if (!lines.empty()) why += fmt::format(" ({})", printable(lines.back()));
+  const auto on_death = handlers_.on_death;
+  on_death(why);
+}
+
+}  // namespace muster::warm

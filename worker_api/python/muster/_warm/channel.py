@@ -1,0 +1,84 @@
+"""The template's end of its socket to the agent. agent/warm/request.hpp describes the messages."""
+
+from __future__ import annotations
+
+import array
+import os
+import socket
+from dataclasses import dataclass, field
+
+_AGENT_FD = 3
+
+
+@dataclass
+class Order:
+    """One worker to start."""
+
+    arguments: list[str] = field(default_factory=list)
+    variables: dict[str, str | None] = field(default_factory=dict)  # Changes; None unsets.
+    cpus: list[int] = field(default_factory=list)
+    descriptors: list[int] = field(default_factory=list)  # These become 0, 1, 2 and perhaps 3.
+
+
+@dataclass
+class Request:
+    number: str
+    thorough: bool  # Look at each loaded file for changes.
+    orders: list[Order]
+    gate: int  # Gives a byte for each worker that may run, or its end if none may.
+
+    def close(self) -> None:
+        for fd in [self.gate, *(fd for order in self.orders for fd in order.descriptors)]:
+            os.close(fd)
+
+
+def parse_orders(description: bytes) -> list[Order]:
+    orders: list[Order] = []
+    for entry in os.fsdecode(description).split("\0")[:-1]:
+        tag, text = entry[0], entry[1:]
+        if tag == "w":
+            orders.append(Order())
+        elif tag == "a":
+            orders[-1].arguments.append(text)
+        elif tag == "c":
+            orders[-1].cpus.append(int(text))
+        else:
+            name, _, value = text.partition("=")
+            orders[-1].variables[name] = value if tag == "+" else None
+    return orders
+
+
+class Channel:
+    def __init__(self) -> None:
+        self._socket = socket.socket(fileno=_AGENT_FD)
+        self._socket.set_inheritable(False)
+
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def send(self, kind: str, text: object = "") -> None:
+        self._socket.send(f"{kind} {text}".encode(errors="replace")[:4096])
+
+    def _receive(self) -> tuple[list[str], list[int]]:
+        self._socket.setblocking(True)
+        text, extras, flags, _ = self._socket.recvmsg(64, 64, socket.MSG_CMSG_CLOEXEC)
+        if not text:
+            os._exit(0)
+        if flags & socket.MSG_CTRUNC:
+            raise OSError("out of descriptors; raise the limit on open files (ulimit -n)")
+        return text.decode().split(), [fd for *_, data in extras for fd in array.array("i", data)]
+
+    def receive(self) -> Request | None:
+        """None stands for "save". Ends the process if the agent has gone."""
+        words, descriptors = self._receive()
+        if words[0] == "save":
+            return None
+        with open(descriptors[0], "rb") as description:
+            description.seek(0)
+            orders = parse_orders(description.read())
+        for order in orders:
+            order.descriptors = self._receive()[1]
+        return Request(words[1], words[2] == "thorough", orders, descriptors[1])

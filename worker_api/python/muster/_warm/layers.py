@@ -1,0 +1,60 @@
+"""The template's imports, and what of each must still happen when a worker's code reaches it."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass, field
+from typing import Any, Callable
+
+from .places import package_of
+from .variables import Reads
+
+
+@dataclass
+class Layer:
+    """One import in the template, with all that it pulled in."""
+
+    root: str
+    environment: dict[str, str]  # As the import found it.
+    reads: Reads = field(default_factory=Reads)
+    modules: list[str] = field(default_factory=list)
+    writes: dict[str, str | None] = field(default_factory=dict)  # To the environment.
+    output: tuple[bytes, ...] = ()  # On descriptors 1 and 2.
+    reached: bool = False
+
+
+class Tripwire:
+    """Tells when a statement imports a module that is loaded already.
+
+    Such a statement asks the module's spec whether it is `_initializing`, and this object stands
+    in for that flag, once. Unlike a hook on __import__, it is in no traceback and has no lasting
+    cost.
+    """
+
+    on_trip: Callable[[Layer], None] | None = None  # Set in a worker.
+
+    def __init__(self, spec: Any) -> None:
+        self._spec = spec
+        self.layers: list[Layer] = []
+
+    def __bool__(self) -> bool:
+        if Tripwire.on_trip:
+            self._spec._initializing = False
+            for layer in self.layers:
+                if not layer.reached:
+                    layer.reached = True
+                    Tripwire.on_trip(layer)
+        return False
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return bool, ()
+
+
+def lay_tripwires(layer: Layer) -> None:
+    package = package_of(layer.root)
+    for name in {layer.root, *(name for name in layer.modules if package_of(name) == package)}:
+        spec = getattr(sys.modules.get(name), "__dict__", {}).get("__spec__")
+        if spec is not None:
+            if not isinstance(getattr(spec, "_initializing", None), Tripwire):
+                spec._initializing = Tripwire(spec)
+            spec._initializing.layers.append(layer)

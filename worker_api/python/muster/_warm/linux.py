@@ -1,0 +1,37 @@
+"""Two calls that Python lacks. Neither is needed for a job to run, so both may fail quietly."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import struct
+from typing import Mapping
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_MM, _PR_SET_MM_MAP = 35, 14
+
+_libc = ctypes.CDLL(None)
+_libc.prctl.argtypes = [ctypes.c_int, *[ctypes.c_ulong] * 4]
+_libc.sbrk.argtypes, _libc.sbrk.restype = [ctypes.c_ssize_t], ctypes.c_size_t
+_libc.malloc.argtypes, _libc.malloc.restype = [ctypes.c_size_t], ctypes.c_size_t
+
+
+def signal_at_parents_death(number: int) -> None:
+    _libc.prctl(_PR_SET_PDEATHSIG, number, 0, 0, 0)
+
+
+def show_as(arguments: list[str], environment: Mapping[str, str]) -> None:
+    """Sets what `ps` and /proc show of this process."""
+    command = os.fsencode("".join(f"{word}\0" for word in arguments))
+    text = command + os.fsencode("".join(f"{k}={v}\0" for k, v in environment.items()))
+    start = _libc.malloc(len(text))  # Never freed: the kernel reads it to the end.
+    ctypes.memmove(start, text, len(text))
+    middle, end = start + len(command), start + len(text)
+    with open("/proc/self/stat", "rb") as file:
+        stat = dict(enumerate(file.read().rpartition(b")")[2].split(), start=3))
+    # Only the call that sets the whole map needs no privilege. The numbers are those of proc(5).
+    code_data_heap = [int(stat[number]) for number in (26, 27, 45, 46, 47)]
+    fields = [*code_data_heap, _libc.sbrk(0), int(stat[28]), start, middle, middle, end]
+    packed = struct.pack("11QPIi", *fields, 0, 0, -1)
+    layout = ctypes.create_string_buffer(packed, len(packed))
+    _libc.prctl(_PR_SET_MM, _PR_SET_MM_MAP, ctypes.addressof(layout), len(packed), 0)

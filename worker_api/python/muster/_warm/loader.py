@@ -1,0 +1,177 @@
+"""Imports modules into the template, with a way back.
+
+No import can be undone, so each is tried in a fork. If it is unfit the fork is dropped; otherwise
+the fork goes on as the template, and the agent ends the process that it replaces.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import json
+import os
+import signal
+import sys
+import time
+from typing import NoReturn
+
+from . import linux, seeds
+from .channel import Channel
+from .layers import Layer, lay_tripwires
+from .memory import Memory
+from .places import Places, package_of
+from .script import Import, Setting, Step
+from .trial import Refusal, Rules, Trial
+
+_WORK_AT_RISK = 0.3  # Seconds of good imports that a later refusal may undo.
+_MOST_REFUSALS = 200
+# They act on the terminal or on the process itself.
+_NEVER = ("readline", "rlcompleter", "__main__", "sitecustomize", "usercustomize", "antigravity")
+
+
+class Loader:
+    def __init__(self, channel: Channel, places: Places, memory: Memory, varying: set[str]) -> None:
+        self.layers: list[Layer] = []
+        self._channel = channel
+        self._memory = memory
+        barred = dict.fromkeys(places.excluded, "MUSTER_WARM_EXCLUDE says so")
+        changed = set(memory.changed)
+        self._rules = Rules(places, {**memory.barred, **barred}, varying, changed, set(changed))
+        self._refused: set[Import] = set()
+        self._passed: set[str] = set()  # Barred modules whose needs have been queued.
+        self._said: set[str] = set()
+
+    def load(self, steps: list[Step]) -> None:
+        """Returns in the process that is the template by then."""
+        self._channel.send("loading")
+        pending = steps[::-1]
+        # Workers that never examine these objects keep sharing their pages, and end sooner.
+        gc.disable()
+        while len(self._refused) < _MOST_REFUSALS and self._advance(pending):
+            self._try_in_a_fork(pending)
+        seeds.find_generators()
+        gc.freeze()
+        gc.enable()
+        self._channel.send("idle")
+
+    def is_untried(self, module: str) -> bool:
+        if module in sys.modules or not self._allows(Import(module)):
+            return False
+        return self._bar_on(module) not in self._passed
+
+    def _allows(self, step: Import) -> bool:
+        fit = step not in self._refused and package_of(step.module) not in _NEVER
+        return fit and self._rules.places.is_installed(step.module)
+
+    def _bar_on(self, module: str) -> str | None:
+        """The module itself, or the package above it, that must stay out."""
+        while module and module not in self._rules.barred:
+            module = module.rpartition(".")[0]
+        return module or None
+
+    def _advance(self, pending: list[Step]) -> Import | None:
+        """Deals with the steps that need no trial, and returns the next one that does."""
+        while pending:
+            step = pending[-1]
+            if isinstance(step, Setting):
+                pending.pop()
+                self._apply(step)
+                continue
+            barred = self._bar_on(step.module)
+            if not barred and self._allows(step) and (step.names or step.module not in sys.modules):
+                return step
+            pending.pop()
+            if barred and barred not in self._passed:
+                self._passed.add(barred)
+                self._say(barred)
+                pending += map(Import, reversed(self._memory.needs.get(barred, [])))
+        return None
+
+    def _apply(self, setting: Setting) -> None:
+        name, value = setting.name, setting.value
+        if name in self._rules.varying or (setting.only_if_unset and name in os.environ):
+            return
+        if value is None:
+            self._rules.unforeseen.add(name)
+        elif value == os.environ.get(name):
+            return
+        else:
+            os.environ[name] = value  # For compiled code, which then sees what it would if cold.
+        self._rules.changed.add(name)
+
+    def _say(self, module: str) -> None:
+        reason = self._rules.barred[module]
+        if reason and self._said.isdisjoint({package_of(module), reason}):
+            self._channel.send("note", f"each worker imports {module} itself: {reason}")
+        self._said |= {package_of(module), reason} if reason else set()
+
+    def _try_in_a_fork(self, pending: list[Step]) -> None:
+        read_end, write_end = os.pipe()
+        child = os.fork()
+        if child == 0:
+            os.close(read_end)
+            self._import_for_a_while(pending, write_end)
+            return
+        os.close(write_end)
+        step, refusal = None, Refusal("it ends the process when imported", [])
+        with open(read_end) as news:
+            for line in news:
+                kind, *details = json.loads(line)
+                if kind == "trying":
+                    step = Import(details[0], tuple(details[1]))
+                elif kind == "refused":
+                    refusal = Refusal(**details[0])
+                    break
+                else:
+                    while True:  # The agent is about to end this process.
+                        signal.pause()
+        with contextlib.suppress(OSError):
+            os.killpg(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+        if step is None:
+            raise OSError("a fork of the template died at once")
+        self._accept(refusal, step, pending)
+
+    def _import_for_a_while(self, pending: list[Step], news: int) -> None:
+        def tell(*words: object) -> None:
+            os.write(news, f"{json.dumps(words)}\n".encode())
+
+        def give_up(refusal: Refusal) -> NoReturn:
+            tell("refused", vars(refusal))
+            os._exit(0)
+
+        os.setsid()
+        linux.signal_at_parents_death(signal.SIGKILL)
+        deadline = time.monotonic() + _WORK_AT_RISK
+        step = self._advance(pending)
+        while step:
+            tell("trying", *step)
+            layer = Trial(step, self._rules, give_up).run()
+            if layer.modules:
+                lay_tripwires(layer)
+                self.layers.append(layer)
+            pending.pop()
+            step = self._advance(pending) if time.monotonic() < deadline else None
+        linux.signal_at_parents_death(0)
+        tell("done")
+        os.close(news)
+        self._channel.send("moved", os.getpid())
+
+    def _accept(self, refusal: Refusal, step: Import, pending: list[Step]) -> None:
+        """Bars what was refused, and queues in its place the modules that it had asked for."""
+        self._refused.add(step)
+        # In `from a import b`, the fault may lie with b alone.
+        modules = refusal.modules + ([] if step.names else [step.module])
+        lasting = refusal.lasting or refusal.reason in self._memory.barred.values()
+        for module in modules:
+            self._rules.barred.setdefault(module, refusal.reason)
+            if lasting:
+                self._memory.barred[module] = refusal.reason
+        needs = [name for name in refusal.started if not self._bar_on(name)]
+        if modules:
+            self._say(modules[-1])
+            if lasting:
+                self._memory.needs[self._bar_on(step.module) or modules[-1]] = needs
+        # The step is missing if it stood in for an earlier one, and then comes up again.
+        place = pending.index(step) if step in pending else 0
+        pending[place:place] = map(Import, reversed(needs))

@@ -1,0 +1,120 @@
+"""Tells installed modules, which the template may hold, from the user's own code."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from importlib.machinery import ModuleSpec
+from typing import Iterable
+
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+_SITES = {"site-packages", "dist-packages"}
+
+
+def package_of(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def in_site(path: str) -> bool:
+    return not _SITES.isdisjoint(path.split(os.sep))
+
+
+def is_standard(spec: ModuleSpec) -> bool:
+    origin = spec.origin or ""
+    if origin in ("built-in", "frozen"):
+        return True
+    return (origin.startswith(_STANDARD_LIBRARY) or "/lib-dynload/" in origin) and not in_site(
+        origin
+    )
+
+
+def stamp(path: str) -> tuple[int, int] | None:
+    """Changes when the file does."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
+def names_in(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder or ".")
+    except OSError:
+        return []
+
+
+def find_top(name: str, finders: Iterable[object] | None = None) -> ModuleSpec | None:
+    """Where a top-level module lies. Runs none of its code."""
+    for finder in sys.meta_path if finders is None else finders:
+        find_spec = getattr(finder, "find_spec", None)
+        spec: ModuleSpec | None = find_spec(name, None) if find_spec else None
+        if spec:
+            return spec
+    return None
+
+
+def _listed(variable: str) -> set[str]:
+    return set(os.environ.get(variable, "").replace(",", " ").split())
+
+
+class Places:
+    def __init__(self, home: str) -> None:
+        """`home` is the folder that Python puts first on sys.path for the script."""
+        self.home = home
+        self.included = _listed("MUSTER_WARM_INCLUDE")
+        self.excluded = _listed("MUSTER_WARM_EXCLUDE")
+        self._finders = list(sys.meta_path)
+        self.find = functools.lru_cache(maxsize=None)(self._find)
+        # `pip install --target` makes a folder of any name.
+        self.sites = [
+            entry
+            for entry in sys.path
+            if in_site(entry)
+            or (
+                entry not in (home, os.getcwd())
+                and any(name.endswith(".dist-info") for name in names_in(entry))
+            )
+        ]
+
+    def _find(self, package: str) -> ModuleSpec | None:
+        return find_top(package, self._finders)
+
+    def _holds(self, path: str) -> bool:
+        return in_site(path) or any(path.startswith(site + os.sep) for site in self.sites)
+
+    def is_installed(self, name: str) -> bool:
+        package = package_of(name)
+        spec = self.find(package)
+        if spec is None or package == "muster":  # It belongs to one worker from its import on.
+            return False
+        if package in self.included or is_standard(spec):
+            return True
+        paths = [spec.origin] if spec.origin else spec.submodule_search_locations or []
+        return all(self._holds(path) for path in paths)
+
+    def is_own(self, name: str) -> bool:
+        return self.find(package_of(name)) is not None and not self.is_installed(name)
+
+    def own_folders(self) -> list[str]:
+        standard = _STANDARD_LIBRARY.rstrip(os.sep)
+        return [e for e in sys.path if e not in self.sites and not e.startswith(standard)]
+
+
+def hidden_module(folders: Iterable[str], packages: Iterable[str]) -> tuple[str, str] | None:
+    """A loaded package that Python would now find in one of these folders instead, and that file."""
+    candidates = set(packages)
+    for folder in folders:
+        for entry in names_in(folder):
+            name = entry[:-3] if entry.endswith(".py") else entry
+            if name not in candidates:
+                continue
+            path = os.path.join(folder, entry, *([] if name != entry else ["__init__.py"]))
+            loaded = getattr(sys.modules.get(name), "__file__", None)
+            if not loaded or not os.path.isfile(path) or os.path.samefile(path, loaded):
+                continue
+            found = find_top(name)
+            if found and found.has_location and os.path.samefile(found.origin or "", path):
+                return name, path
+    return None

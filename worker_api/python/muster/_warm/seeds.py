@@ -1,0 +1,68 @@
+"""Gives each worker its own seeds, wherever a cold one would have had them from the system."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import random
+import sys
+from typing import Any, Iterator
+
+_python_generators: dict[int, random.Random] = {}
+_numpy_generators: list[Any] = []
+
+
+def _from_the_system(bit_generator: Any) -> bool:
+    entropy = getattr(getattr(bit_generator, "_seed_seq", None), "entropy", None)
+    return isinstance(entropy, int) and entropy >= 1 << 64
+
+
+def chosen_seed() -> str | None:
+    """The library whose global generator has a seed that someone chose. A fork would undo that."""
+    torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy.random.mtrand")
+    if hasattr(torch, "default_generator") and torch and torch.initial_seed() < 1 << 32:
+        return "torch"
+    if numpy and not _from_the_system(numpy._rand._bit_generator):
+        return "numpy"
+    return None
+
+
+@contextlib.contextmanager
+def watch_generators() -> Iterator[None]:
+    """Notes each random.Random that is left to seed itself."""
+    kind: Any = random.Random
+    seed = kind.seed
+
+    def watched_seed(self: random.Random, a: Any = None, *rest: Any, **named: Any) -> None:
+        _python_generators.pop(id(self), None)
+        if a is None:
+            _python_generators[id(self)] = self
+        seed(self, a, *rest, **named)
+
+    kind.seed = watched_seed
+    try:
+        yield
+    finally:
+        kind.seed = seed
+
+
+def find_generators() -> None:
+    """Notes NumPy's, among the objects made since the last gc.freeze()."""
+    base = getattr(sys.modules.get("numpy.random.bit_generator"), "BitGenerator", None)
+    if base:
+        kinds = set(base.__subclasses__())
+        found = [item for item in gc.get_objects() if type(item) in kinds]
+        _numpy_generators.extend(filter(_from_the_system, found))
+
+
+def reseed() -> None:
+    """The global generator of `random` sees to itself."""
+    for generator in _python_generators.values():
+        generator.seed()
+    for bit_generator in _numpy_generators:
+        bit_generator.__init__()
+    if "torch" in sys.modules and hasattr(sys.modules["torch"], "default_generator"):
+        sys.modules["torch"].default_generator.seed()
+    if "multiprocessing.process" in sys.modules:
+        sys.modules["multiprocessing.process"].current_process().authkey = os.urandom(32)

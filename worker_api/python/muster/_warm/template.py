@@ -1,0 +1,243 @@
+"""The template's life: load what the script needs, fork workers, and learn from them."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import select
+import sys
+import time
+
+from . import linux
+from .channel import Channel, Order, Request
+from .loader import Loader
+from .memory import Memory, Shelf, digest
+from .places import Places, hidden_module, is_standard, package_of, stamp
+from .script import Import, Script
+from .trial import MARKER
+from .variables import is_native
+from .worker import Origin, Worker
+
+_QUIET = 1.0  # Seconds without news of an import, after which the template catches up.
+_F_SETPIPE_SZ = 1031
+_READ_AT_START = ("PYTHON", "LD_", "MALLOC_", "GLIBC_", "LC_", "LANG")
+_LOADED_WHEN_COLD = frozenset(sys.modules["sitecustomize"].loaded_before)
+
+
+def _home() -> str:
+    """The folder that the interpreter will put first on sys.path."""
+    script = os.path.realpath(sys.argv[0])
+    if sys.argv[0] == "-m":
+        return os.getcwd()
+    return script if os.path.isdir(script) else os.path.dirname(script)
+
+
+class Template:
+    def __init__(self, entry: str) -> None:
+        self._began = time.monotonic()
+        self._channel = Channel()
+        folder, self._target, varying = (
+            os.environ.pop(f"{MARKER}_{name}") for name in ("FOLDER", "TARGET", "VARYING")
+        )
+        path = os.environ["PYTHONPATH"].split(os.pathsep)
+        os.environ["PYTHONPATH"] = os.pathsep.join(part for part in path if part != entry)
+        with open("/proc/self/cmdline", "rb") as file:
+            command = os.fsdecode(file.read()).split("\0")[:-1]
+        self._origin = Origin(command, dict(os.environ), f"{folder}/inbox")
+        os.environ[MARKER] = "template"
+        linux.show_as([sys.executable, "(muster's template)"], os.environ)
+
+        with contextlib.suppress(FileExistsError):
+            os.mkfifo(self._origin.inbox, 0o600)
+        self._inbox = os.open(self._origin.inbox, os.O_RDWR | os.O_NONBLOCK)
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(self._inbox, _F_SETPIPE_SZ, 1 << 20)
+        self._inbox_names: list[str] = []
+        self._unlearned = False
+        self._stale = False
+
+        self._home = _home()
+        if not getattr(sys.flags, "safe_path", False):
+            sys.path.insert(0, self._home)
+        self._places = Places(self._home)
+        self._script = Script(self._target, sys.argv[0] == "-m", self._places)
+        self._site_stamps = [stamp(site) for site in self._places.sites]
+        self._file_stamps: dict[str, tuple[int, int] | None] = {}
+
+        native = sorted(item for item in os.environ.items() if is_native(item[0]))
+        self._memory = Memory(
+            command=digest(sys.argv, sorted(self._script.packages())),
+            setup=digest(self._script.steps, self._site_stamps, native, varying),
+        )
+        self._shelf = Shelf(folder, digest(sys.executable, self._home, self._target))
+        self._shelf.fetch(self._memory)
+        self._loader = Loader(self._channel, self._places, self._memory, set(varying.split()))
+
+    def run(self) -> None:
+        """Returns only in a worker."""
+        self._loader.load(self._script.steps)
+        # Under another command, a package may have been imported for an option that is now off.
+        self._memory.learn(
+            name for name in self._memory.doubtful if package_of(name) in sys.modules
+        )
+        self._memory.doubtful = []
+        self._catch_up()
+        count = sum(len(layer.modules) for layer in self._loader.layers)
+        seconds = time.monotonic() - self._began
+        self._channel.send("ready", f"the template imported {count} modules in {seconds:.1f} s")
+
+        news = select.poll()
+        news.register(self._inbox, select.POLLIN)
+        news.register(self._channel, select.POLLIN)
+        while True:
+            ready = [fd for fd, _ in news.poll(_QUIET * 1000 if self._unlearned else None)]
+            self._read_inbox()
+            if self._channel.fileno() in ready:
+                if self._answer():
+                    return
+            elif not ready:
+                self._catch_up()
+
+    def _read_inbox(self) -> None:
+        try:
+            lines = os.read(self._inbox, 1 << 20).decode(errors="replace").splitlines()
+        except BlockingIOError:
+            return
+        imported = []
+        for kind, *words in (line.split("\t") for line in lines):
+            if kind == "import":
+                imported += words
+            elif kind == "changed":
+                self._memory.changed = sorted({*self._memory.changed, *words})
+            elif kind == "barred" and len(words) == 2:
+                self._memory.barred[words[0]] = words[1]
+            elif kind == "stale" and not self._stale:
+                self._stale = True
+                self._shelf.store(self._memory)
+                self._channel.send("warning", " ".join(words))
+        self._inbox_names += imported
+        self._unlearned = True
+
+    def _remember(self) -> None:
+        names, self._inbox_names = dict.fromkeys(self._inbox_names), []
+        own = package_of(self._target) if sys.argv[0] == "-m" else None
+        self._memory.learn(
+            n for n in names if package_of(n) != own and self._places.is_installed(n)
+        )
+        self._shelf.store(self._memory)
+
+    def _catch_up(self) -> None:
+        self._unlearned = False
+        self._remember()
+        if self._stale:
+            self._channel.send("outdated")
+            return
+        wanted = list(filter(self._loader.is_untried, self._memory.imported))
+        if wanted:
+            self._loader.load(list(map(Import, wanted)))
+            self._shelf.store(self._memory)
+        for layer in self._loader.layers:
+            for name in layer.modules:
+                path = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+                if isinstance(path, str) and path not in self._file_stamps:
+                    self._file_stamps[path] = stamp(path)
+
+    def _answer(self) -> bool:
+        """True in a worker."""
+        request = self._channel.receive()
+        if request is None:
+            self._remember()
+            self._channel.send("saved")
+            return False
+        if self._unlearned and not self._stale:
+            self._catch_up()  # Once here is cheaper than once in each worker.
+        unfit = self._why_unfit(request)
+        stale = None if unfit else self._why_stale(request)
+        if unfit or stale:
+            self._shelf.store(self._memory)
+            self._channel.send("unfit" if unfit else "stale", f"{request.number} {unfit or stale}")
+        else:
+            order = self._fork_workers(request)
+            if order:
+                self._channel.close()
+                os.close(self._inbox)
+                Worker(order, self._origin).begin(request, self._home)
+                return True
+        request.close()
+        return False
+
+    def _why_unfit(self, request: Request) -> str | None:
+        """What no template could do for these workers."""
+        for name in request.orders[0].variables:
+            if name.startswith(_READ_AT_START):
+                return f"the workers' {name} differs from the template's"
+        ours = {package_of(name) for name in sys.modules} - _LOADED_WHEN_COLD
+        for layer in self._loader.layers:
+            ours.difference_update(layer.modules)
+        hidden = hidden_module(self._places.own_folders(), ours)
+        return hidden and f"{hidden[1]} hides a module that the template itself uses"
+
+    def _why_stale(self, request: Request) -> str | None:
+        """What a new template would put right."""
+        if self._stale:
+            return "it has learned what must stay out"
+        if [stamp(site) for site in self._places.sites] != self._site_stamps:
+            return "packages have been installed or removed"
+        for path, old in self._file_stamps.items() if request.thorough else ():
+            if stamp(path) != old:
+                return f"{path} has changed"
+        layers = self._loader.layers
+        hidden = hidden_module(self._places.own_folders(), (m for a in layers for m in a.modules))
+        if hidden:
+            return f"{hidden[1]} now hides the installed {hidden[0]}"
+        for name in {name for order in request.orders for name in order.variables}:
+            if name not in self._memory.changed and any(a.reads.names.get(name) for a in layers):
+                self._memory.changed.append(name)
+                return f"one of its modules reads {name}, which each worker has its own of"
+        return self._why_edit_matters() if self._script.edited() else None
+
+    def _why_edit_matters(self) -> str | None:
+        self._places.find.cache_clear()
+        old, self._script = self._script, Script(self._target, sys.argv[0] == "-m", self._places)
+        if self._script.settings() != old.settings():
+            return "the script now sets other variables"
+        for package in sorted(old.packages() - self._script.packages()):
+            spec = self._places.find(package)
+            if spec and not is_standard(spec):
+                return f"the script no longer imports {package}"
+        return None
+
+    def _fork_workers(self, request: Request) -> Order | None:
+        """Returns its order in each worker. The parent that they share ends, which orphans them."""
+        for folder in set(sys.path_importer_cache).intersection(self._places.own_folders()):
+            del sys.path_importer_cache[folder]
+        read_end, write_end = os.pipe()
+        parent = os.fork()
+        if parent == 0:
+            os.close(read_end)
+            with contextlib.suppress(OSError):
+                for order in request.orders:
+                    pid = os.fork()
+                    if pid == 0:
+                        os.close(write_end)
+                        return order
+                    os.write(write_end, b"%d " % pid)
+            os._exit(0)
+        os.close(write_end)
+        with open(read_end) as pipe:
+            pids = pipe.read().split()
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(parent, 0)
+        if len(pids) == len(request.orders):
+            self._channel.send("forked", " ".join([request.number, *pids]))
+        else:
+            self._channel.send("unfit", f"{request.number} the template cannot fork")
+        return None
+
+
+def serve(entry: str) -> None:
+    """Returns only in a worker. `entry` is the folder that brought this process here."""
+    with contextlib.suppress(ImportError):
+        __import__("_muster_bootstrap")  # It does nothing until a worker activates it.
+    Template(entry).run()

@@ -1,0 +1,103 @@
+"""Which environment variables a module depends on, as far as its import shows."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any, Callable, Iterator
+
+from .places import package_of
+
+# What compiled code reads cannot be seen. These families are read as a library loads...
+_NATIVE = tuple(
+    f"{family}_"
+    for family in "OMP GOMP KMP MKL OPENBLAS GOTO BLIS TORCH PYTORCH C10 ATEN TF GLOG ARROW".split()
+)
+# ...but for these, which are read when they are needed.
+_READ_LATE = ("TORCH_NCCL_", "TORCH_FR_", "TORCH_HOME", "TORCH_CUDA_ARCH", "TORCH_EXTENSIONS_DIR")
+_READ_LATE_EXACTLY = ("PYTORCH_NVML_BASED_CUDA_CHECK",)
+_PLUMBING = ("os", "_collections_abc", "collections.abc", __name__)
+
+
+def is_native(name: str) -> bool:
+    return name.startswith(_NATIVE) and not name.startswith(_READ_LATE + _READ_LATE_EXACTLY)
+
+
+def frames_from(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def importing() -> list[str]:
+    """The modules whose import is under way, innermost first."""
+    frames = frames_from(sys._getframe())
+    names = [f.f_globals.get("__name__") for f in frames if f.f_code.co_name == "<module>"]
+    return [name for name in names if name in sys.modules and name != "sitecustomize"]
+
+
+@dataclass
+class Reads:
+    """Each value is the module that read."""
+
+    names: dict[str, str] = field(default_factory=dict)
+    families: dict[str, str] = field(default_factory=dict)  # TQDM stands for TQDM and TQDM_*.
+    native: str | None = None  # A compiled module from outside the standard library.
+
+    def reader(self, name: str) -> str | None:
+        """The module that read this variable in Python."""
+        if name in self.names:
+            return self.names[name]
+        return next((m for f, m in self.families.items() if f"{name}_".startswith(f"{f}_")), None)
+
+    def any_reader(self, name: str) -> str | None:
+        return self.reader(name) or (self.native if is_native(name) else None)
+
+
+def _families_sought(frame: FrameType, module: str) -> set[str]:
+    """Guesses what a search through the whole environment is after, from the searcher's code."""
+    words = {package_of(module).upper()}
+    for caller in frames_from(frame):
+        constants = caller.f_code.co_consts
+        words.update(c for c in constants if isinstance(c, str) and len(c) > 3 and c.isupper())
+        if caller.f_code.co_name == "<module>":
+            break
+    return {word.rstrip("_") for word in words}
+
+
+@contextlib.contextmanager
+def watch_reads(reads: Reads, on_read: Callable[[], None], default: str) -> Iterator[None]:
+    """Fills `reads`, and calls `on_read` after each addition. `default` is the module to name when
+    none is being imported."""
+    environ: Any = type(os.environ)
+    get, iterate = environ.__getitem__, environ.__iter__
+    search = None  # Where the last search began: it fetches every value, and uses few.
+
+    def caller() -> FrameType:
+        frames = frames_from(sys._getframe())
+        return next(f for f in frames if f.f_globals.get("__name__") not in _PLUMBING)
+
+    def watched_get(self: object, key: Any) -> Any:
+        frame = caller()
+        if isinstance(key, (str, bytes)) and search != (frame.f_code, frame.f_lasti):
+            reads.names.setdefault(os.fsdecode(key), [*importing(), default][0])
+            on_read()
+        return get(self, key)
+
+    def watched_iterate(self: object) -> Any:
+        nonlocal search
+        frame, module = caller(), [*importing(), default][0]
+        search = (frame.f_code, frame.f_lasti)
+        for family in _families_sought(frame, module):
+            reads.families.setdefault(family, module)
+        on_read()
+        return iterate(self)
+
+    environ.__getitem__, environ.__iter__ = watched_get, watched_iterate
+    try:
+        yield
+    finally:
+        environ.__getitem__, environ.__iter__ = get, iterate

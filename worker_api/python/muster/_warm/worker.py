@@ -1,0 +1,175 @@
+"""Turns a fork of the template into one worker, as a cold start would have left it."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import signal
+import sys
+import time
+import weakref
+from dataclasses import dataclass
+from typing import NoReturn
+
+from . import hazards, linux, seeds
+from .channel import Order, Request
+from .layers import Layer, Tripwire
+from .places import hidden_module, names_in, package_of
+from .trial import is_real_import
+
+_PROLOGUE = 2.0  # Seconds of CPU within which a script has only just begun.
+
+
+@dataclass
+class Origin:
+    """The template as it started."""
+
+    command: list[str]  # With the interpreter's real path and flags.
+    environment: dict[str, str]
+    inbox: str  # A named pipe, which takes lines for the template.
+
+
+def change_environment(changes: dict[str, str | None]) -> None:
+    for name, value in changes.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+
+def _reopen_stdin() -> None:
+    """The old object has noted that it reads a pipe."""
+    old = sys.stdin
+    new = open(0, encoding=old.encoding, errors=old.errors, newline="\n", closefd=False)  # noqa: SIM115
+    new.buffer.raw.name = "<stdin>"  # type: ignore[attr-defined]
+    sys.stdin = sys.__stdin__ = new  # type: ignore[misc]
+
+
+def _restore_temporary_folders() -> None:
+    """A TemporaryDirectory made at import is removed by the first worker that ends."""
+    for entry in list(getattr(weakref.finalize, "_registry", {}).values()):
+        if getattr(entry.func, "__qualname__", "") == "TemporaryDirectory._cleanup":
+            os.makedirs(entry.args[0], mode=0o700, exist_ok=True)
+
+
+class Worker:
+    """Stays on sys.meta_path, where it finds nothing, to tell the template what else is imported."""
+
+    def __init__(self, order: Order, origin: Origin) -> None:
+        self._order = order
+        self._inbox = origin.inbox
+        merged = {**origin.environment, **order.variables}
+        self._environment = {name: value for name, value in merged.items() if value is not None}
+        self._own_arguments = order.arguments[len(order.arguments) + 1 - len(sys.argv) :]
+        self._command = origin.command[: len(origin.command) + 1 - len(sys.argv)]
+        self._command += self._own_arguments
+        self._pid = os.getpid()
+        self._folder = os.getcwd()
+        self._path = set(sys.path)
+        self._files: set[str] = set()
+
+    def begin(self, request: Request, home: str) -> None:
+        """Returns once the agent has adopted this process."""
+        os.setsid()
+        gate = self._take_descriptors(request)
+        if self._order.cpus:
+            os.sched_setaffinity(0, self._order.cpus)
+        change_environment({**dict.fromkeys(os.environ.keys() - self._environment.keys())})
+        change_environment({k: v for k, v in self._environment.items() if os.environ.get(k) != v})
+        sys.argv[1:] = self._own_arguments
+        vars(sys).get("orig_argv", [])[:] = self._command
+        if not getattr(sys.flags, "safe_path", False):
+            sys.path.remove(home)  # The interpreter has yet to add it.
+        linux.show_as(self._command, self._environment)
+        _reopen_stdin()
+        _restore_temporary_folders()
+        seeds.reseed()
+        if not os.read(gate, 1):
+            os._exit(1)
+        os.close(gate)
+        linux.signal_at_parents_death(signal.SIGKILL)
+        self._files = set(hazards.open_files().values())
+        sys.meta_path.insert(0, self)
+        Tripwire.on_trip = self._reach
+
+    def _take_descriptors(self, request: Request) -> int:
+        """Closes all that came with the request but this worker's own. Returns the gate."""
+        wanted = [*self._order.descriptors, request.gate]
+        *own, gate = [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 4) for fd in wanted]
+        request.close()
+        for target, fd in enumerate(own):
+            os.dup2(fd, target)
+            os.close(fd)
+        return gate
+
+    def _tell(self, *words: str) -> None:
+        try:  # With both ends open, a write raises no SIGPIPE when the template has gone.
+            inbox = os.open(self._inbox, os.O_RDWR | os.O_NONBLOCK)
+            try:
+                os.write(inbox, ("\t".join(words) + "\n").encode(errors="replace"))
+            finally:
+                os.close(inbox)
+        except OSError:
+            pass  # The next generation will import the module itself, and tell again.
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if is_real_import(name):
+            self._tell("import", name)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return object, ()
+
+    def _reach(self, layer: Layer) -> None:
+        """The script has come to an import that the template did earlier."""
+        try:
+            problem = self._changed_setting(layer) or self._changed_path(layer)
+            if problem:
+                self._mend(problem)
+            untouched = (k for k in layer.writes if os.getenv(k) == layer.environment.get(k))
+            change_environment({name: layer.writes[name] for name in untouched})
+            for fd, text in enumerate(layer.output, start=1):
+                while text:
+                    text = text[os.write(fd, text) :]
+        except Exception:  # An import that succeeds when cold must not fail here.
+            pass
+
+    def _changed_setting(self, layer: Layer) -> str | None:
+        problem = None
+        now = dict(os.environ)
+        for name in sorted({name for name, _ in now.items() ^ self._environment.items()}):
+            reader = layer.reads.any_reader(name)
+            if reader and now.get(name) != layer.environment.get(name):
+                self._tell("changed", name)
+                problem = f"the script changes {name} before it imports {package_of(reader)}"
+        return problem
+
+    def _changed_path(self, layer: Layer) -> str | None:
+        folders = [
+            entry for entry in sys.path if isinstance(entry, str) and entry not in self._path
+        ]
+        hidden = hidden_module(folders, layer.modules)
+        if not hidden:
+            return None
+        problem = f"the script changes sys.path, which puts {hidden[1]} first"
+        self._tell("barred", hidden[0], problem)
+        return problem
+
+    def _has_only_begun(self) -> bool:
+        opened = set(hazards.open_files().values()) - self._files
+        return (
+            os.getpid() == self._pid
+            and time.process_time() < _PROLOGUE
+            and len(names_in("/proc/self/task")) == 1
+            and not hazards.has_children()
+            and not any(path.startswith("socket:") for path in opened)
+        )
+
+    def _mend(self, problem: str) -> None:
+        if self._has_only_begun():
+            self._tell("stale", f"{problem}; the worker begins again, cold")
+            self._start_cold()
+        self._tell("stale", f"{problem}; that has no effect on it until the next generation")
+
+    def _start_cold(self) -> NoReturn:
+        os.chdir(self._folder)
+        os.execve(self._command[0], self._command, self._environment)
