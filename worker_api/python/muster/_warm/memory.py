@@ -40,7 +40,7 @@ class Memory:
         self.imported = _module_names([*self.imported, *names])
 
     def recall(self, path: str) -> bool:
-        """Takes what still applies. False, with nothing taken, if the file is missing or damaged."""
+        """Takes what still applies. False if the file is missing or damaged."""
         try:
             with open(path) as file:
                 old = Memory(**json.loads(file.read(_MOST_BYTES)))

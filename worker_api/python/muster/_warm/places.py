@@ -97,13 +97,19 @@ class Places:
     def is_own(self, name: str) -> bool:
         return self.find(package_of(name)) is not None and not self.is_installed(name)
 
+    def distributions(self) -> list[str]:
+        """With their versions."""
+        return sorted(
+            name for site in self.sites for name in names_in(site) if name.endswith("-info")
+        )
+
     def own_folders(self) -> list[str]:
         standard = _STANDARD_LIBRARY.rstrip(os.sep)
         return [e for e in sys.path if e not in self.sites and not e.startswith(standard)]
 
 
 def hidden_module(folders: Iterable[str], packages: Iterable[str]) -> tuple[str, str] | None:
-    """A loaded package that Python would now find in one of these folders instead, and that file."""
+    """A loaded package that Python would now find in one of these folders, and that file."""
     candidates = set(packages)
     for folder in folders:
         for entry in names_in(folder):

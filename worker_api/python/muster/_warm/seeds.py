@@ -9,6 +9,9 @@ import random
 import sys
 from typing import Any, Iterator
 
+_BLOCK = 624  # Words that the Mersenne Twister makes at a time.
+_MOST_BLOCKS_DRAWN = 100
+
 _python_generators: dict[int, random.Random] = {}
 _numpy_generators: list[Any] = []
 
@@ -18,8 +21,24 @@ def _from_the_system(bit_generator: Any) -> bool:
     return isinstance(entropy, int) and entropy >= 1 << 64
 
 
-def chosen_seed() -> str | None:
-    """The library whose global generator has a seed that someone chose. A fork would undo that."""
+def _follows(state: tuple[Any, ...]) -> bool:
+    """Whether the global generator of `random` has merely been drawn from since it had `state`."""
+    replay = random.Random(0)
+    replay.setstate(state)
+    for _ in range(_MOST_BLOCKS_DRAWN):
+        if replay.getstate()[1][:_BLOCK] == random.getstate()[1][:_BLOCK]:
+            return True
+        replay.getrandbits(32 * _BLOCK)
+    return False
+
+
+def chosen_seed(earlier: tuple[Any, ...]) -> str | None:
+    """The library whose global generator has a seed that someone chose. A fork would undo that.
+
+    `earlier` is an earlier result of random.getstate().
+    """
+    if not _follows(earlier):
+        return "random"
     torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy.random.mtrand")
     if hasattr(torch, "default_generator") and torch and torch.initial_seed() < 1 << 32:
         return "torch"

@@ -62,13 +62,13 @@ class Template:
             sys.path.insert(0, self._home)
         self._places = Places(self._home)
         self._script = Script(self._target, sys.argv[0] == "-m", self._places)
-        self._site_stamps = [stamp(site) for site in self._places.sites]
+        self._distributions = self._places.distributions()
         self._file_stamps: dict[str, tuple[int, int] | None] = {}
 
         native = sorted(item for item in os.environ.items() if is_native(item[0]))
         self._memory = Memory(
             command=digest(sys.argv, sorted(self._script.packages())),
-            setup=digest(self._script.steps, self._site_stamps, native, varying),
+            setup=digest(self._script.steps, self._distributions, native, varying),
         )
         self._shelf = Shelf(folder, digest(sys.executable, self._home, self._target))
         self._shelf.fetch(self._memory)
@@ -182,7 +182,7 @@ class Template:
         """What a new template would put right."""
         if self._stale:
             return "it has learned what must stay out"
-        if [stamp(site) for site in self._places.sites] != self._site_stamps:
+        if self._places.distributions() != self._distributions:
             return "packages have been installed or removed"
         for path, old in self._file_stamps.items() if request.thorough else ():
             if stamp(path) != old:

@@ -85,9 +85,9 @@ class Trial:
             sys.meta_path.remove(self)
             layer.modules = [name for name in list(sys.modules) if name not in known]
             hazard = baseline.hazard() if layer.modules else None
-        seeded = "random" if random.getstate() != draws else seeds.chosen_seed()
+        seeded = seeds.chosen_seed(draws)
         if hazard or seeded:
-            what = hazard or f"uses the global generator of {seeded}"
+            what = hazard or f"seeds the global generator of {seeded}"
             self._refuse(f"it {what} when imported", self._thread_starters if hazard else [])
         self._check_compiled_code()
         for module in set(layer.reads.families.values()):

@@ -12,18 +12,22 @@ from typing import Any, Callable, Iterator
 from .places import package_of
 
 # What compiled code reads cannot be seen. These families are read as a library loads...
-_NATIVE = tuple(
-    f"{family}_"
-    for family in "OMP GOMP KMP MKL OPENBLAS GOTO BLIS TORCH PYTORCH C10 ATEN TF GLOG ARROW".split()
-)
+_POOLS = ("OMP_", "GOMP_", "KMP_", "MKL_", "OPENBLAS_", "GOTO_", "BLIS_")
+_NATIVE = (*_POOLS, "TORCH_", "PYTORCH_", "C10_", "ATEN_", "TF_", "GLOG_", "ARROW_")
 # ...but for these, which are read when they are needed.
-_READ_LATE = ("TORCH_NCCL_", "TORCH_FR_", "TORCH_HOME", "TORCH_CUDA_ARCH", "TORCH_EXTENSIONS_DIR")
-_READ_LATE_EXACTLY = ("PYTORCH_NVML_BASED_CUDA_CHECK",)
+_READ_LATE = (
+    "TORCH_NCCL_",
+    "TORCH_FR_",
+    "TORCH_HOME",
+    "TORCH_CUDA_ARCH",
+    "TORCH_EXT",
+    "PYTORCH_NVML_",
+)
 _PLUMBING = ("os", "_collections_abc", "collections.abc", __name__)
 
 
 def is_native(name: str) -> bool:
-    return name.startswith(_NATIVE) and not name.startswith(_READ_LATE + _READ_LATE_EXACTLY)
+    return name.startswith(_NATIVE) and not name.startswith(_READ_LATE)
 
 
 def frames_from(frame: FrameType | None) -> Iterator[FrameType]:

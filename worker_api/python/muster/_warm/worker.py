@@ -53,7 +53,7 @@ def _restore_temporary_folders() -> None:
 
 
 class Worker:
-    """Stays on sys.meta_path, where it finds nothing, to tell the template what else is imported."""
+    """Stays on sys.meta_path, finding nothing, to tell the template what else is imported."""
 
     def __init__(self, order: Order, origin: Origin) -> None:
         self._order = order

@@ -1,0 +1,181 @@
+"""A warm worker is as a cold one: most tests run one script both ways and compare."""
+
+import json
+import signal
+import sys
+
+import pytest
+
+PORTRAIT = """
+    import json, os, resource, signal, sys, gc, threading
+    import heavy
+
+    def status(field):
+        return next(line for line in open("/proc/self/status") if line.startswith(field))
+
+    own = ("MASTER_PORT", "_RUN_ID", "_ERROR_FILE", "MARK", "NCCL_RAS_ADDR")
+    def environment(pairs):
+        return {k: "..." if k.endswith(own) or k.startswith("MUSTER_") else v for k, v in pairs}
+
+    def proc(name):
+        return os.fsdecode(open(f"/proc/self/{name}", "rb").read()).split("\\0")[:-1]
+
+    portrait = dict(
+        environment=environment(os.environ.items()),
+        shown_environment=environment(entry.split("=", 1) for entry in proc("environ")),
+        shown_command=proc("cmdline"),
+        argv=sys.argv, path=sys.path, flags=str(sys.flags), folder=os.getcwd(),
+        main={k: str(globals().get(k)) for k in ("__name__", "__file__", "__package__")},
+        callers=[frame.name for frame in __import__("traceback").extract_stack()],
+        descriptors=sorted(os.listdir("/proc/self/fd")),
+        streams=[(s.name, s.seekable(), s.encoding, s.line_buffering)
+                 for s in (sys.stdin, sys.stdout, sys.stderr)],
+        input=sys.stdin.read(),
+        signals=[status(field) for field in ("SigBlk", "SigIgn", "SigCgt")],
+        cpus=status("Cpus_allowed_list"), umask=status("Umask"), threads=status("Threads"),
+        files=resource.getrlimit(resource.RLIMIT_NOFILE),
+        leads_session=os.getsid(0) == os.getpid(),
+        parent=open(f"/proc/{os.getppid()}/comm").read(),
+        collects=gc.isenabled(), thread=threading.current_thread().name,
+    )
+    json.dump([heavy.warm(), portrait], open(f"portrait-{os.environ['RANK']}.json", "w"))
+"""
+
+
+def both_ways(muster, *arguments, **options):
+    return [muster.run(*flag, *arguments, **options) for flag in ([], ["--warm"])]
+
+
+@pytest.mark.parametrize(
+    "program", [["app/train.py"], ["-m", "app.train"], ["--run-path", "app/train.py"]], ids=str
+)
+def test_every_trait_of_the_process(muster, install, program):
+    muster.script(PORTRAIT, "app/train.py")
+    text = muster.script("for rank 0", "input.txt")
+    limits = ["sh", "-c", 'trap "" USR2; ulimit -Sn 500; umask 027; exec "$@"', "sh"]
+    portraits = {}
+    for flag in ([], ["--warm"]):
+        with text.open() as stdin:
+            words = [*flag, "--nproc-per-node=2", *program, "--shard=$local_rank", "", "a\udcffb"]
+            muster.run(*words, prefix=limits, stdin=stdin, env={"ODD": "=\n\udcfe"})
+        for rank in (0, 1):
+            warm, portrait = json.loads((muster.folder / f"portrait-{rank}.json").read_text())
+            assert warm == bool(flag)
+            assert portraits.setdefault(rank, portrait) == portrait
+    assert portraits[0]["input"] == "for rank 0"
+    assert portraits[1]["argv"][1:] == ["--shard=1", "", "a\udcffb"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [
+        ("fail()", 1),
+        ("raise SystemExit(7)", 7),
+        ("os.kill(os.getpid(), 9)", 128 + signal.SIGKILL),
+        ("def broken(:", 1),
+        ("pass", 0),
+    ],
+)
+def test_endings(muster, install, ending, status):
+    script = muster.script(f"""
+        import atexit, os, threading
+        import heavy
+        def fail():
+            raise ValueError("boom")
+        unclosed = open("unclosed.txt", "a")
+        unclosed.write("flushed;")
+        atexit.register(print, "at exit")
+        threading.Thread(target=lambda: (threading.main_thread().join(), print("joined"))).start()
+        {ending}
+    """)
+    install("heavy", "import atexit; atexit.register(print, 'library at exit')")
+    cold, warm = both_ways(muster, "--quiet", script, status=status)
+    assert "--warm" not in warm.err
+    assert warm.out == cold.out
+    assert warm.err.partition("muster:")[0] == cold.err.partition("muster:")[0]
+    if "kill" not in ending and "broken" not in ending:
+        assert warm.out == "joined\nat exit\nlibrary at exit\n"
+        assert (muster.folder / "unclosed.txt").read_text() == "flushed;" * 2
+
+
+def test_what_an_import_prints_and_sets_happens_where_the_script_imports_it(muster, install):
+    install("noisy", "import os; print('hello from noisy'); os.environ['NOISY'] = 'was here'")
+    script = muster.script("""
+        import os, sys
+        print(os.getenv("NOISY"))
+        import noisy
+        print(os.getenv("NOISY"))
+        print(noisy.warm(), file=sys.stderr)
+    """)
+    cold, warm = both_ways(muster, script)
+    assert warm.out == cold.out == "None\nhello from noisy\nwas here\n"
+    assert warm.expect("^True$")
+
+
+def test_seeds_differ_unless_they_were_chosen(muster, install):
+    install(
+        "dice",
+        """
+        import random, numpy
+        random.random()
+        free = [random, random.Random(), numpy.random, numpy.random.default_rng()]
+        fixed = [random.Random(1), numpy.random.default_rng(1)]
+        """,
+    )
+    script = muster.script("""
+        import dice
+        assert dice.warm()
+        print(*[generator.random() for generator in dice.free + dice.fixed])
+    """)
+    rows = [
+        line.split() for line in muster.run("--warm", "--nproc-per-node=3", script).out.splitlines()
+    ]
+    assert [len(set(column)) for column in zip(*rows)] == [3, 3, 3, 3, 1, 1]
+
+
+def test_a_blas_pool_has_its_threads_again(muster, install):
+    script = muster.script("""
+        import os, heavy, numpy
+        numpy.ones((500, 500)) @ numpy.ones((500, 500))
+        print(len(os.listdir("/proc/self/task")))
+    """)
+    cold, warm = both_ways(muster, script, env={"OMP_NUM_THREADS": 2})
+    assert warm.out == cold.out
+    assert "itself" not in warm.err
+
+
+def test_multiprocessing_of_every_kind(muster, install):
+    script = muster.script("""
+        import multiprocessing, os, heavy
+        def rank(_):
+            return os.environ["RANK"]
+        if __name__ == "__main__":
+            assert heavy.warm()
+            for method in ("fork", "spawn", "forkserver"):
+                with multiprocessing.get_context(method).Pool(1) as pool:
+                    assert pool.map(rank, [0]) == [rank(0)]
+    """)
+    muster.run("--warm", "--nproc-per-node=2", script)
+
+
+def test_the_users_sitecustomize_runs_in_each_worker(muster, install):
+    muster.script("import os; print('site', os.getenv('RANK'))", "site-packages/sitecustomize.py")
+    script = muster.script("import heavy; assert heavy.warm()")
+    job = muster.run("--warm", "--nproc-per-node=2", script)
+    assert sorted(job.out.splitlines()) == ["site 0", "site 1"]
+
+
+def test_an_interpreter_behind_a_wrapper(muster, install):
+    wrapper = muster.script(f'#!/bin/sh\nWRAPPED=yes exec {sys.executable} -O "$@"\n', "python")
+    script = muster.script("import os, heavy; print(heavy.warm(), __debug__, os.getenv('WRAPPED'))")
+    assert muster.run("--warm", script, env={"PYTHON_EXEC": wrapper}).out == "True False yes\n"
+
+
+def test_a_temporary_folder_from_import_time_outlives_a_generation(muster, install):
+    install("scratch", "import tempfile; folder = tempfile.TemporaryDirectory()")
+    script = muster.script("""
+        import os, scratch
+        print(scratch.warm(), os.path.isdir(scratch.folder.name))
+        raise SystemExit(os.environ["MUSTER_GENERATION"] == "0")
+    """)
+    assert muster.run("--warm", "--max-restarts=1", script).out == "True True\n" * 2

@@ -1,0 +1,90 @@
+"""Where there can be no template, or it is lost, muster says why and starts cold."""
+
+import os
+import signal
+import sys
+
+import psutil
+from support.jobs import until
+
+WAITING = """
+    import os, time, heavy
+    print("generation", os.environ["MUSTER_GENERATION"], heavy.warm(), os.getpid())
+    time.sleep(600)
+"""
+
+
+def templates(job):
+    found = []
+    for process in job.processes():
+        try:
+            found += [process] if "(muster's template)" in process.cmdline() else []
+        except psutil.Error:
+            continue
+    return found
+
+
+def the_template(job):
+    return until(lambda: len(found := templates(job)) == 1 and found[0], "one template")
+
+
+def test_a_killed_template_harms_no_worker_and_is_replaced(muster, install):
+    job = muster.start("--warm", "--max-restarts=2", muster.script(WAITING))
+    (worker,) = job.expect(r"generation 0 True (\d+)")
+    the_template(job).kill()
+    job.expect("the template was killed by SIGKILL; the next start is cold")
+    os.kill(int(worker), signal.SIGKILL)
+    (worker,) = job.expect(r"generation 1 False (\d+)")
+    os.kill(int(worker), signal.SIGKILL)
+    job.expect("generation 2 True")
+
+
+def test_an_import_that_never_ends_in_the_template(muster, install):
+    install("heavy", "import os, time; os.getenv('MUSTER_WARM') and time.sleep(600)")
+    job = muster.start("--warm", "--startup-timeout=5", muster.script(WAITING))
+    job.expect("the template was not ready in 5")
+    job.expect("generation 0 False")
+
+
+def test_a_stop_while_the_template_loads_starts_no_worker(muster, install):
+    install("heavy", "import time; open('loading', 'w').close(); time.sleep(600)")
+    job = muster.start("--warm", muster.script("print('ran'); import heavy"))
+    until((muster.folder / "loading").exists)
+    job.signal(signal.SIGTERM)
+    assert job.wait(128 + signal.SIGTERM).out == ""
+    assert job.processes() == []
+
+
+def test_an_interpreter_that_ignores_the_template_runs_the_script_only_once(muster):
+    wrapper = muster.script(f'#!/bin/sh\nexec {sys.executable} -E "$@"\n', "python")
+    script = muster.script("open('runs', 'a').write('ran;')")
+    job = muster.run("--warm", script, env={"PYTHON_EXEC": wrapper})
+    assert (muster.folder / "runs").read_text() == "ran;"
+    assert "ignores PYTHONPATH or sitecustomize); from now on starts are cold" in job.err
+
+
+def test_a_file_of_the_users_that_hides_a_standard_module(muster):
+    muster.script("mine = True", "random.py")
+    job = muster.run("--warm", muster.script("import random; print(random.mine)"))
+    assert job.out == "True\n"
+    assert "hides a module that the template itself uses" in job.err
+
+
+def test_a_program_that_is_not_python(muster):
+    job = muster.run("--warm", "--no-python", "echo", "ran")
+    assert job.out == "ran\n"
+    assert "the program is not Python" in job.err
+
+
+def test_a_missing_module_fails_in_the_worker_as_ever(muster, install):
+    job = muster.run("--warm", muster.script("import heavy.absent"), status=1)
+    assert "No module named 'heavy.absent'" in job.err
+    assert "cold" not in job.err
+
+
+def test_killing_the_agent_leaves_no_template(muster, install):
+    job = muster.start("--warm", muster.script(WAITING))
+    job.expect("generation 0 True")
+    job.agent().kill()
+    job.wait()
+    assert job.processes() == []

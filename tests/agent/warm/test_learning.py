@@ -1,0 +1,94 @@
+"""What the template learns from workers, and what it notices between generations."""
+
+import pytest
+from support.jobs import until
+
+LATE = """
+    import importlib.util, os, sys
+    importlib.util.find_spec("looked_for")
+    if "--late" in sys.argv:
+        import late
+    print("late" in sys.modules and sys.modules["late"].warm(), "looked_for" in sys.modules)
+    raise SystemExit(os.environ["MUSTER_GENERATION"] < os.environ["TORCHELASTIC_MAX_RESTARTS"])
+"""
+
+# It edits a file, as a user would while it runs, and then ends its generation.
+EDITING = """
+    import os, heavy, model
+    print(heavy.warm(), heavy.size, model.size)
+    if os.environ["MUSTER_GENERATION"] == "0":
+        exec(os.environ["EDIT"])
+        raise SystemExit(1)
+"""
+
+
+def test_a_late_import_is_warm_in_the_next_generation(muster, install):
+    install("late")
+    install("looked_for")
+    job = muster.run("--warm", "--max-restarts=1", muster.script(LATE), "--late")
+    assert job.out == "False False\nTrue False\n"
+
+
+def test_it_is_remembered_across_runs_of_the_same_command_only(muster, install):
+    install("late")
+    script = muster.script(LATE)
+    runs = [muster.run("--warm", script, *words).out for words in (["--late"], ["--late"], [])]
+    assert runs == ["False False\n", "True False\n", "False False\n"]
+
+
+@pytest.mark.parametrize("damage", ["{", "[]", '{"command": 1, "setup": 2, "imported": [3]}'])
+def test_a_damaged_memory_is_ignored(muster, install, damage):
+    install("late")
+    script, cache = muster.script(LATE), {"XDG_CACHE_HOME": muster.folder / "cache"}
+    muster.run("--warm", script, "--late", env=cache)
+    (memory,) = muster.folder.glob("cache/muster/warm/*.json")
+    memory.write_text(damage)
+    job = muster.run("--warm", script, "--late", env=cache)
+    assert job.out == "False False\n"
+    assert "cold" not in job.err
+
+
+def test_the_template_catches_up_while_the_workers_run(muster, install):
+    install("late", "import os; open('importers', 'a').write(f'{os.getpid()} ')")
+    muster.start("--warm", muster.script("import time\nif True: import late\ntime.sleep(600)"))
+    importers = muster.folder / "importers"
+    until(lambda: importers.exists() and len(importers.read_text().split()) == 2, "both imports")
+
+
+@pytest.mark.parametrize(
+    ("edit", "after", "reason"),
+    [
+        ("open('model.py', 'w').write('size = 22')", "True 1 22", None),
+        ("open('train.py', 'w').write('import heavy; print(heavy.warm())')", "True", None),
+        (
+            "open('heavy.py', 'w').write('size = 3; warm = bool')",
+            "False 3 2",
+            "heavy.py now hides the installed heavy",
+        ),
+        (
+            "text = open('train.py').read()\n"
+            "open('train.py', 'w').write('import os; os.environ[\"SIZE\"] = \"4\"\\n' + text)",
+            "False 4 2",
+            "the script now sets other variables",
+        ),
+        ("os.mkdir('site-packages/heavy-2.dist-info')", "True 1 2", "packages have been installed"),
+    ],
+    ids=["module", "script", "shadow", "setting", "upgrade"],
+)
+def test_edits_take_effect_in_the_next_generation(muster, install, edit, after, reason):
+    install("heavy", "import os; size = os.getenv('SIZE', 1)")
+    muster.script("size = 2", "model.py")
+    job = muster.run("--warm", "--max-restarts=1", muster.script(EDITING), env={"EDIT": edit})
+    assert job.out == f"True 1 2\n{after}\n"
+    assert reason in job.err if reason else "new template" not in job.err
+
+
+def test_muster_restart_picks_up_an_edit_to_an_installed_file(muster, install):
+    install("heavy", "size = 1")
+    script = muster.script("import time, heavy; print(heavy.warm(), heavy.size); time.sleep(600)")
+    job = muster.start("--warm", script)
+    job.expect("^True 1$")
+    install("heavy", "size = 22")
+    muster.start("restart").wait(0)
+    job.expect("^True 22$")
+    job.expect("making a new template: .*heavy.py has changed")

@@ -1,0 +1,174 @@
+"""Modules that must not be in the template."""
+
+import subprocess
+
+import pytest
+
+UNFIT = {
+    "rank": ("import os; os.environ.get('RANK')", "reads RANK"),
+    "gpus": ("import os; 'CUDA_VISIBLE_DEVICES' in os.environ", "reads CUDA_VISIBLE_DEVICES"),
+    "search": ("import os; [k for k in os.environ if k.startswith('MASTER_')]", "reads MASTER_"),
+    "copy": ("import os; settings = dict(os.environ)", "keeps a copy of the environment"),
+    "thread": (
+        "import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()",
+        "starts a thread",
+    ),
+    "process": ("import subprocess; child = subprocess.Popen(['sleep', '600'])", "keeps|starts a"),
+    "file": ("log = open('shared.log', 'w')", "keeps .*shared.log open"),
+    "seed": ("import random; random.seed(1)", "seeds the global generator of random"),
+    "plugin": ("import mine", "imports mine, which is the user's own code"),
+    "fatal": ("import os; os.getenv('MUSTER_WARM') and os._exit(3)", "ends the process"),
+}
+
+
+@pytest.mark.parametrize("kind", UNFIT)
+def test_an_unfit_module_and_its_importers_stay_out_and_the_rest_is_warm(muster, install, kind):
+    source, reason = UNFIT[kind]
+    install("needed")
+    install("unfit", f"import needed\n{source}")
+    install("framework", "import unfit")
+    install("later")
+    muster.script("", "mine.py")
+    script = muster.script("""
+        import heavy, framework, later, unfit, needed
+        print(*[m.__name__ for m in (heavy, framework, later, unfit, needed) if m.warm()])
+    """)
+    job = muster.run("--warm", "--nproc-per-node=2", script)
+    assert job.out == "heavy later needed\n" * 2
+    assert job.expect(f"each worker imports framework itself: .*({reason})")
+
+
+def test_a_module_that_starts_cuda(muster, install):
+    driver = muster.script(
+        """
+        static int started;
+        int cuInit(unsigned flags) { started = 1; return 0; }
+        int cuDeviceGetCount(int* count) { *count = 1; return started ? 0 : 3; }
+        """,
+        "driver.c",
+    )
+    library = muster.folder / "libcuda.so.1"
+    flags = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"]
+    subprocess.run(["cc", *flags, "-o", library, driver], check=True)
+    install("lazy", f"import ctypes; driver = ctypes.CDLL('{library}')")
+    install("eager", "import lazy; lazy.driver.cuInit(0)")
+    job = muster.run(
+        "--warm", muster.script("import lazy, eager; print(lazy.warm(), eager.warm())")
+    )
+    assert job.out == "True False\n"
+    assert "eager itself: it starts CUDA" in job.err
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        'os.environ["HUB_HOME"] = "/data"',
+        'os.environ.setdefault("HUB_HOME", "/data")',
+        'os.environ.update(HUB_HOME=os.path.join("/", "data"))',
+        "import settings",
+        "from helpers import prepare; prepare()",
+    ],
+)
+def test_a_setting_that_the_script_changes_first(muster, install, setting):
+    install("hub", "import os; home = os.getenv('HUB_HOME')")
+    muster.script("import os\nif True: os.environ['HUB_HOME'] = '/data'", "settings.py")
+    muster.script(
+        "from os import environ\ndef prepare(): environ['HUB_HOME'] = '/data'", "helpers.py"
+    )
+    script = muster.script(f"""
+        import os
+        print("once")
+        {setting}
+        import heavy, hub
+        print(hub.home, hub.warm(), heavy.warm())
+    """)
+    job = muster.run("--warm", script)
+    assert job.out == "once\n/data False True\n"
+    assert "hub reads HUB_HOME when imported, and the script changes it first" in job.err
+
+
+def test_a_setting_changed_after_the_import_keeps_nothing_out(muster, install):
+    install("hub", "import os; home = os.getenv('HUB_HOME')")
+    script = muster.script("""
+        import os, hub
+        os.environ["HUB_HOME"] = "/data"
+        import hub
+        print(hub.home, hub.warm())
+    """)
+    assert muster.run("--warm", script).out == "None True\n"
+
+
+def test_compiled_code_sees_a_setting_that_is_written_out(muster, install):
+    install(
+        "native",
+        """
+        import ctypes
+        libc = ctypes.CDLL(None)
+        libc.getenv.restype = ctypes.c_char_p
+        level = libc.getenv(b"NATIVE_LEVEL")
+        """,
+    )
+    script = muster.script("""
+        import os
+        assert "NATIVE_LEVEL" not in os.environ
+        os.environ["NATIVE_LEVEL"] = "3"
+        import native
+        print(native.level, native.warm())
+    """)
+    assert muster.run("--warm", script).out == "b'3' True\n"
+
+
+def test_a_computed_size_of_a_thread_pool_keeps_compiled_code_out(muster, install):
+    script = muster.script("""
+        import os
+        os.environ["OPENBLAS_NUM_THREADS"] = str(1)
+        import numpy
+    """)
+    assert "may read OPENBLAS_NUM_THREADS" in muster.run("--warm", script).err
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        'for name in ["HUB_HOME"]: os.environ[name] = "mine"',
+        'sys.path.insert(0, "vendor")',
+    ],
+)
+def test_a_change_that_reading_cannot_foresee_is_caught_and_remembered(muster, install, change):
+    install("hub", "import os; home = os.getenv('HUB_HOME')")
+    muster.script("home = 'mine'", "vendor/hub.py")
+    script = muster.script(f"""
+        import os, sys
+        {change}
+        import heavy, hub
+        print(hub.home, heavy.warm())
+    """)
+    first = muster.run("--warm", script)
+    assert first.out == "mine False\n"
+    assert "the worker begins again, cold" in first.err
+    assert muster.run("--warm", script).out == "mine True\n"
+
+
+def test_such_a_change_in_mid_job_warns_and_holds_from_the_next_generation(muster, install):
+    install("hub", "import os; home = os.getenv('HUB_HOME')")
+    script = muster.script("""
+        import os, socket
+        at_work = socket.socketpair()
+        os.environ["hub_home".upper()] = "mine"
+        import hub
+        print(hub.home)
+        raise SystemExit(hub.home is None)
+    """)
+    job = muster.run("--warm", "--max-restarts=1", script)
+    assert job.out == "None\nmine\n"
+    assert "changes HUB_HOME before it imports hub; that has no effect" in job.err
+
+
+def test_the_user_may_overrule_the_choice(muster, install):
+    muster.script("import os; importer = os.getpid()", "editable.py")
+    script = muster.script("""
+        import os, heavy, editable
+        print(heavy.warm(), editable.importer != os.getpid())
+    """)
+    choice = {"MUSTER_WARM_EXCLUDE": "heavy", "MUSTER_WARM_INCLUDE": "editable"}
+    assert muster.run("--warm", script, env=choice).out == "False True\n"
