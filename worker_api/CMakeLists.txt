@@ -4,3 +4,26 @@ file(MAKE_DIRECTORY ${layout_root}/worker_api)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/layout ${layout_root}/worker_api/layout SYMBOLIC)
 add_library(muster_worker_layout INTERFACE)
 target_include_directories(muster_worker_layout INTERFACE ${layout_root})
+
+# The library that a worker links. It has its own copy of the store's client and of the little of
+# base that this needs, so that a user's link step needs only the C++ standard library.
+muster_room_headers(worker_api own_headers)
+muster_room_headers(rendezvous rendezvous_headers)
+muster_room_headers(base base_headers)
+file(GLOB sources CONFIGURE_DEPENDS session/*.cpp progress/*.cpp)
+add_library(muster_worker STATIC ${sources}
+  ../rendezvous/store/client.cpp ../rendezvous/store/client_socket.cpp ../base/fd.cpp)
+add_library(muster::worker ALIAS muster_worker)
+set_target_properties(muster_worker PROPERTIES EXPORT_NAME worker)
+target_include_directories(muster_worker
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  PRIVATE ${own_headers} ${rendezvous_headers} ${base_headers})
+target_link_libraries(muster_worker INTERFACE $<$<LINK_LANGUAGE:C>:stdc++>)
+
+# What the room's unit tests link: the library, its inner headers, and a store to talk to.
+add_library(muster_worker_api INTERFACE)
+target_include_directories(muster_worker_api INTERFACE ${own_headers})
+target_link_libraries(muster_worker_api INTERFACE muster_worker muster_rendezvous)
+
+include(install/Nccl.cmake)
+include(install/Install.cmake)

@@ -1,0 +1,17 @@
+// Turns SIGTERM and SIGUSR1 into a request to stop.
+#pragma once
+
+#include "worker_api/layout/page.hpp"
+
+namespace muster::worker {
+
+/// Installs the handlers, on the first call only. They also call the ones that were there.
+void catch_stop_signals(layout::Page& page);
+
+/// Whether this process has been signalled.
+bool stop_signal_caught();
+
+/// Tells the agent so. It never waits, may fail, and is safe in a signal handler.
+void send_stop_note();
+
+}  // namespace muster::worker
