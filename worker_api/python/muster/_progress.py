@@ -36,9 +36,7 @@ def phase(name: str, timeout: float | None = None) -> Iterator[None]:
 
     Phases nest. One with no timeout keeps the limit of the one around it, if any.
     """
-    if timeout is not None and not timeout > 0:
-        raise ValueError(f"the timeout of phase {name!r} must be above 0 seconds, not {timeout!r}")
-    limit = 0 if timeout is None else max(1, int(min(timeout, _TEN_YEARS) * 1e9))
+    limit = _limit(name, timeout)
     token = object()
     with _lock:
         _open[token] = _Phase(_fit(name), time.monotonic_ns(), limit)
@@ -49,6 +47,32 @@ def phase(name: str, timeout: float | None = None) -> Iterator[None]:
         with _lock:
             del _open[token]
             _publish()
+
+
+class OpenPhase:
+    """A phase for callbacks, which begin it in one call and end it in another."""
+
+    def __init__(self, name: str, timeout: float | None) -> None:
+        _limit(name, timeout)  # A wrong one fails now, not at the first checkpoint.
+        self._name = name
+        self._timeout = timeout
+        self._entered: contextlib.ExitStack | None = None
+
+    def begin(self) -> None:
+        if self._entered is None:
+            self._entered = contextlib.ExitStack()
+            self._entered.enter_context(phase(self._name, self._timeout))
+
+    def end(self) -> None:
+        if self._entered is not None:
+            self._entered.close()
+            self._entered = None
+
+
+def _limit(name: str, timeout: float | None) -> int:
+    if timeout is not None and not timeout > 0:
+        raise ValueError(f"the timeout of phase {name!r} must be above 0 seconds, not {timeout!r}")
+    return 0 if timeout is None else max(1, int(min(timeout, _TEN_YEARS) * 1e9))
 
 
 def _fit(name: str) -> bytes:

@@ -20,9 +20,9 @@ _before: dict[int, object] = {}
 
 
 def install() -> None:
-    """Does nothing after the first time, or off the main thread, where Python forbids it."""
+    """Does nothing after the first time, without an agent, or off the main thread."""
     global _owner
-    if _owner or threading.current_thread() is not threading.main_thread():
+    if _owner or not _page.watched or threading.current_thread() is not threading.main_thread():
         return
     _owner = os.getpid()
     for number in _loaders.STOP_SIGNALS:
@@ -31,6 +31,13 @@ def install() -> None:
     words[_page.OWN_HANDLER] = callable(_before[signal.SIGTERM])
     words[_page.STOP_PID] = _owner
     _loaders.shield_all()
+
+
+def reclaim() -> None:
+    """Puts the handlers back in the place of any that were installed after them."""
+    if _owner and threading.current_thread() is threading.main_thread():
+        for number in _loaders.STOP_SIGNALS:
+            signal.signal(number, _handle)
 
 
 def tell_agent() -> None:
