@@ -16,6 +16,8 @@ std::span<const Subcommand> subcommands() {
       {"doctor", "Check the GPUs, the links between them and the limits.", doctor_command},
       {"report", "Show a report, or make a web page of it.", report_command},
       {"store", "Serve a store and a coordinator outside any job.", store_command},
+      {"completions", "Print the completions for bash, zsh or fish.", completions_command},
+      {"manual", "Print the man page.", manual_command},
   });
   return kSubcommands;
 }

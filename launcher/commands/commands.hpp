@@ -20,6 +20,8 @@ int stop_command(const Arguments& arguments);
 int doctor_command(const Arguments& arguments);
 int report_command(const Arguments& arguments);
 int store_command(const Arguments& arguments);
+int completions_command(const Arguments& arguments);
+int manual_command(const Arguments& arguments);
 
 /// Like run_command, with torchrun's defaults.
 int torchrun_command(const Arguments& arguments);

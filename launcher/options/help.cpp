@@ -34,6 +34,9 @@ constexpr auto kVariables = std::to_array<std::pair<std::string_view, std::strin
      "The workers' Python. Without it: the active environment's, else the one beside muster, else "
      "the one in PATH."},
     {"CUDA_VISIBLE_DEVICES", "Bounds the choice of GPUs."},
+    {"MUSTER_SECRET", "The job's secret, where no --secret-file is given."},
+    {"MUSTER_SHARED_HOME",
+     "Whether SLURM's nodes share the home folder, to hold a secret: 1 or 0."},
     {"MUSTER_SSH", "The command by which --hostfile reaches a host (default: ssh)."},
     {"MUSTER_RUNTIME_DIR", "Where running jobs keep their sockets (default: /tmp/muster-UID)."},
     {"MUSTER_TRACE", "If set, muster traces its own workings on stderr."},

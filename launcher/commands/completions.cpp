@@ -1,0 +1,198 @@
+// `muster completions SHELL`.
+#include <fmt/core.h>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "launcher/commands/commands.hpp"
+#include "launcher/options/flags.hpp"
+
+namespace muster {
+namespace {
+
+// Each script offers the flags up to SCRIPT, and files from there on. It learns a subcommand's
+// flags from that subcommand's --help.
+
+constexpr std::string_view kBashScript = R"sh(_muster() {{
+  local cur=${{COMP_WORDS[COMP_CWORD]}} flag='' i=1 word words
+  COMPREPLY=()
+  if ((COMP_CWORD > 1)); then
+    case ${{COMP_WORDS[1]}} in
+      run) i=2 ;;
+      {subcommands})
+        [[ $cur == -* ]] || return 0
+        words=$("$1" "${{COMP_WORDS[1]}}" --help 2>&1 | grep -o -e '--[a-z][a-z-]*')
+        mapfile -t COMPREPLY < <(compgen -W "$words" -- "$cur")
+        return 0 ;;
+    esac
+  fi
+  for ((; i < COMP_CWORD; i++)); do
+    word=${{COMP_WORDS[i]//_/-}}
+    if [[ $word == [=:] ]]; then
+      flag=${{flag:-value}}
+    elif [[ -n $flag ]]; then
+      flag=''
+    else
+      case $word in
+        {valued}) flag=$word ;;
+        -*) ;;
+        *) return 0 ;;
+      esac
+    fi
+  done
+  [[ $cur == = ]] && cur=''
+  case $flag in
+{values}    '')
+      if [[ $cur == -* ]]; then
+        words='{options}'
+      elif ((COMP_CWORD == 1)); then
+        words='{names}'
+      fi ;;
+    *) compopt +o default 2>/dev/null ;;
+  esac
+  mapfile -t COMPREPLY < <(compgen -W "${{words-}}" -- "$cur")
+  if ((COMP_CWORD == 1)) && [[ $cur != -* ]]; then
+    compopt -o filenames 2>/dev/null
+    mapfile -t -O "${{#COMPREPLY[@]}}" COMPREPLY < <(compgen -f -- "$cur")
+  fi
+}}
+complete -o default -F _muster muster
+)sh";
+
+constexpr std::string_view kZshScript = R"sh(#compdef muster
+_muster() {{
+  local -a subcommands=(
+{descriptions}  )
+  if ((CURRENT == 2)); then
+    _describe command subcommands
+  else
+    case $words[2] in
+      run) shift words; ((CURRENT--)) ;;
+      {subcommands})
+        compadd -- $($words[1] $words[2] --help 2>&1 | grep -o -e '--[a-z][a-z-]*')
+        _files
+        return ;;
+    esac
+  fi
+  _arguments -A '-*' \
+{specs}    '*:script and its arguments:_files'
+}}
+if [[ $funcstack[1] == _muster ]]; then _muster "$@"; else compdef _muster muster; fi
+)sh";
+
+constexpr std::string_view kFishScript = R"sh(function __muster_before_script
+    set -l words (commandline -opc)[2..]
+    test "$words[1]" = run; and set -e words[1]
+    while set -q words[1]
+        if contains -- (string replace -a _ - -- $words[1]) {valued}
+            set -e words[1]
+        else if not string match -q -- '-*' $words[1]
+            return 1
+        end
+        set -e words[1]
+    end
+    return 0
+end
+function __muster_subcommand_flags
+    set -l words (commandline -opc)
+    contains -- "$words[2]" {subcommands}
+    and $words[1] $words[2] --help 2>&1 | string match -ar -- '--[a-z][a-z-]*'
+end
+complete -c muster -a '(__muster_subcommand_flags)'
+)sh";
+
+std::string subcommand_words(std::string_view separator) {
+  std::vector<std::string> names;
+  for (const Subcommand& command : subcommands()) {
+    if (command.name != "run") names.emplace_back(command.name);
+  }
+  return join(names, separator);
+}
+
+std::vector<std::string> spellings_of(const Flag& flag) {
+  if (flag.letter == 0) return {flag.option()};
+  return {flag.option(), {'-', flag.letter}};
+}
+
+std::string valued_flags(std::string_view separator) {
+  std::vector<std::string> words;
+  for (const Flag* flag : all_flags()) {
+    if (!flag->is_switch()) words.push_back(join(spellings_of(*flag), separator));
+  }
+  return join(words, separator);
+}
+
+std::string bash_completions() {
+  std::vector<std::string> options;
+  std::string values;
+  for (const Flag* flag : all_flags()) {
+    options.push_back(flag->option());
+    const std::string pattern = join(spellings_of(*flag), "|");
+    if (flag->has(Flag::kPath)) values += fmt::format("    {}) ;;\n", pattern);
+    if (flag->choices.empty()) continue;
+    values += fmt::format("    {}) words='{}' ;;\n", pattern, flag->choices);
+  }
+  return fmt::format(kBashScript, fmt::arg("subcommands", subcommand_words("|")),
+                     fmt::arg("valued", valued_flags("|")), fmt::arg("values", values),
+                     fmt::arg("options", join(options, " ")),
+                     fmt::arg("names", "run " + subcommand_words(" ")));
+}
+
+std::string zsh_completions() {
+  std::string descriptions;
+  for (const Subcommand& command : subcommands()) {
+    descriptions +=
+        "    " + shell_quote(fmt::format("{}:{}", command.name, command.summary)) + "\n";
+  }
+  std::string specs;
+  for (const Flag* flag : all_flags()) {
+    const std::string action = flag->has(Flag::kPath)  ? "_files"
+                               : flag->choices.empty() ? " "
+                                                       : fmt::format("({})", flag->choices);
+    for (const std::string& spelling : spellings_of(*flag)) {
+      const std::string spec = flag->is_switch()
+                                   ? fmt::format("{}[{}]", spelling, flag->help)
+                                   : fmt::format("{}=[{}]:value:{}", spelling, flag->help, action);
+      specs += "    " + shell_quote(spec) + " \\\n";
+    }
+  }
+  return fmt::format(kZshScript, fmt::arg("descriptions", descriptions),
+                     fmt::arg("subcommands", subcommand_words("|")), fmt::arg("specs", specs));
+}
+
+std::string fish_completions() {
+  std::string script = fmt::format(kFishScript, fmt::arg("valued", valued_flags(" ")),
+                                   fmt::arg("subcommands", subcommand_words(" ")));
+  for (const Subcommand& command : subcommands()) {
+    script += fmt::format("complete -c muster -n __fish_is_first_arg -a {} -d {}\n", command.name,
+                          shell_quote(command.summary));
+  }
+  for (const Flag* flag : all_flags()) {
+    script += fmt::format("complete -c muster -n __muster_before_script -l {}", flag->name);
+    if (flag->letter != 0) script += fmt::format(" -s {}", flag->letter);
+    if (!flag->is_switch()) script += flag->has(Flag::kPath) ? " -r" : " -x";
+    if (!flag->choices.empty()) script += " -a " + shell_quote(flag->choices);
+    script += " -d " + shell_quote(flag->help) + "\n";
+  }
+  return script;
+}
+
+}  // namespace
+
+int completions_command(const Arguments& arguments) {
+  constexpr std::string_view kUsage = "muster completions bash|zsh|fish";
+  const std::string word = arguments.size() == 1 ? arguments[0] : "";
+  if (word == "--help" || word == "-h") {
+    fmt::print("Usage: {}\nIn bash, try: source <(muster completions bash)\n", kUsage);
+  } else if (word == "bash") {
+    fmt::print("{}", bash_completions());
+  } else if (word == "zsh") {
+    fmt::print("{}", zsh_completions());
+  } else if (word == "fish") {
+    fmt::print("{}", fish_completions());
+  } else {
+    throw UsageError(fmt::format("name a shell: {}", kUsage));
+  }
+  return 0;
+}
+
+}  // namespace muster
