@@ -6,6 +6,12 @@
 
 namespace muster {
 
+/// Holds the secret where no --secret-file is given.
+constexpr const char* kSecretVariable = "MUSTER_SECRET";
+
+/// One that nobody can guess.
+std::string new_secret();
+
 /// The file's content without the blanks around it. Throws UsageError.
 std::string read_secret(std::string_view path);
 

@@ -15,12 +15,19 @@ void Settings::offer(const Flag& flag, Setting setting) {
 }
 
 void Settings::imply(FlagName name, std::string value, std::string origin) {
-  if (!chosen(name)) {
-    settings_[&name.flag()] = {std::move(value), Source::kScheduler, std::move(origin)};
-  }
+  if (!chosen(name)) replace(name, std::move(value), std::move(origin));
+}
+
+void Settings::replace(FlagName name, std::string value, std::string origin) {
+  settings_[&name.flag()] = {std::move(value), Source::kScheduler, std::move(origin)};
 }
 
 void Settings::offer_variables(const Environment& environment) {
+  // It comes first, so that PET_SHUTDOWN_TIMEOUT replaces it.
+  const std::string torchruns_grace = "TORCH_ELASTIC_SHUTDOWN_TIMEOUT";
+  if (const auto value = lookup(environment, torchruns_grace); value && !value->empty()) {
+    offer(FlagName("shutdown-timeout").flag(), {*value, Source::kEnvironment, torchruns_grace});
+  }
   for (const Flag* flag : all_flags()) {
     if (flag->has(Flag::kNoVariable)) continue;
     const std::string variable = variable_of(*flag);

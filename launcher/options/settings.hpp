@@ -28,6 +28,8 @@ class Settings {
   void offer(const Flag& flag, Setting setting);
   /// Offers a value that the scheduler implies.
   void imply(FlagName name, std::string value, std::string origin);
+  /// Like imply, but over the user's value too.
+  void replace(FlagName name, std::string value, std::string origin);
   /// Offers the PET_* variables.
   void offer_variables(const Environment& environment);
 

@@ -1,0 +1,19 @@
+// What the user asked for, before anything is made of it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/environment.hpp"
+#include "launcher/options/settings.hpp"
+
+namespace muster {
+
+struct Launch {
+  Settings settings;
+  std::vector<std::string> program;  ///< SCRIPT and its arguments.
+  Environment environment;
+  bool as_torchrun = false;  ///< Keep torchrun's defaults.
+};
+
+}  // namespace muster
