@@ -1,0 +1,29 @@
+// Agents that were started together on known hosts, and how they find each other with no flags.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "launcher/options/placement.hpp"
+#include "launcher/options/settings.hpp"
+
+namespace muster {
+
+struct Gathering {
+  std::vector<std::string> hosts;  ///< One for each agent, in order; a host may repeat.
+  int index = 0;                   ///< This agent's.
+  std::string name;                ///< Unique to this start, and the same for every agent.
+  std::string origin;              ///< Who says so, for messages.
+};
+
+/// Whether the user has said where the nodes meet.
+bool has_own_meeting(const Settings& settings);
+
+/// Whether that place is one that no other host can reach.
+bool meets_on_loopback(const Settings& settings);
+
+/// Fills in the size, this node's rank, the backend, the endpoint and the id, where the user has
+/// not. Throws UsageError, with both figures, if the flags cannot fit the gathering.
+void convene(const Gathering& gathering, Settings& settings, Placement& placement);
+
+}  // namespace muster
