@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/fd.hpp"
 #include "launcher/commands/commands.hpp"
+#include "launcher/hostfile/hostfile.hpp"
 #include "rendezvous/verdict.hpp"
 
 namespace muster {
@@ -20,6 +21,7 @@ void fill_closed_streams() {
 }
 
 int dispatch(std::string_view called_as, const Arguments& words) {
+  if (words.size() == 1 && words[0] == kTetherCommand) return run_tethered();
   if (called_as.substr(called_as.rfind('/') + 1) == "torchrun") return torchrun_command(words);
   for (const Subcommand& command : subcommands()) {
     if (!words.empty() && words[0] == command.name) {

@@ -1,56 +1,119 @@
 // `muster run`: gathers the settings, and starts the job that they describe.
 #include <fmt/core.h>
-#include <unistd.h>
 
+#include "agent/agent.hpp"
 #include "base/text.hpp"
 #include "base/version.hpp"
 #include "launcher/commands/commands.hpp"
+#include "launcher/hostfile/hostfile.hpp"
+#include "launcher/options/command_line.hpp"
+#include "launcher/options/config_file.hpp"
+#include "launcher/options/dry_run.hpp"
 #include "launcher/options/help.hpp"
 #include "launcher/options/job_options.hpp"
+#include "launcher/options/program_options.hpp"
+#include "launcher/options/user_files.hpp"
 #include "launcher/report/recorder.hpp"
 #include "launcher/run.hpp"
+#include "launcher/scheduler/scheduler.hpp"
+#include "launcher/scheduler/slurm_commands.hpp"
 
 namespace muster {
 namespace {
 
-int launch_job(CommandLine& line, const Environment& environment, bool as_torchrun) {
-  Settings& settings = line.settings;
-  if (line.error) throw UsageError(*line.error);
-  if (settings.on("help") || settings.on("version")) {
-    fmt::print("{}", settings.on("help") ? help_text() : fmt::format("muster {}\n", version()));
-    return 0;
-  }
-  if (line.program.empty()) {
-    throw UsageError("no script to run; try: muster train.py, or muster --help");
-  }
-  JobSpec spec = read_job(settings, environment);
-  spec.torchrun_status = as_torchrun;
-  fit_to_machine(spec, line);
-  return run_job(spec);
+void add_config_file(Launch& launch) {
+  const std::string path = launch.settings.text("config");
+  if (path.empty()) return;
+  ConfigFile config = parse_config(read_user_file(path, kLargestConfig), path);
+  for (auto& [flag, setting] : config.settings) launch.settings.offer(*flag, std::move(setting));
+  if (launch.program.empty()) launch.program = std::move(config.program);
 }
 
-int launch(const Arguments& arguments, bool as_torchrun) {
-  const Environment environment = current_environment();
-  CommandLine line = parse_command_line(arguments);
-  line.settings.offer_variables(environment);
+/// With several nodes the job starts all the same, so that each of them hears of the failure.
+void check_script(const Launch& launch, JobSpec& spec) {
+  auto problem = missing_script(spec.program);
+  if (!problem || launch.as_torchrun) return;
+  std::vector<std::string> names;
+  for (const Subcommand& command : subcommands()) names.emplace_back(command.name);
+  const auto meant = closest_word(spec.program.target, names);
+  if (meant && !contains(spec.program.target, ".")) {
+    *problem += fmt::format("; did you mean 'muster {}'? A command comes first", *meant);
+  } else if (find_program(spec.program.target, spec.environment)) {
+    *problem += "; muster starts Python itself, and --no-python runs other programs";
+  }
+  if (launch.settings.on("dry-run")) {
+    spec.warnings.push_back(*problem);
+  } else if (spec.rendezvous.max_nodes == 1) {
+    throw UsageError(*problem);
+  }
+}
+
+int launch_through_srun(const Launch& launch, const Arguments& arguments, int nodes) {
+  const Command srun = srun_command(launch, arguments, nodes);
+  if (!launch.settings.on("dry-run")) become_srun(srun, nodes);
+  fmt::print("{}The job starts on {} through:\n  {}\nPut srun before muster to see the workers.\n",
+             describe_settings(launch.settings), count_of(nodes, "node"),
+             shell_line(srun.arguments));
+  return 0;
+}
+
+int launch_here(const Launch& launch, const Placement& placement) {
+  JobSpec spec = resolve_job(launch, placement);
+  check_script(launch, spec);
+  AfterJob after;
+  if (launch.settings.on("requeue")) {
+    if (spec.scheduler_job.empty()) spec.warnings.emplace_back("ignoring --requeue: no SLURM job");
+    if (!spec.scheduler_job.empty()) after = requeue_after_warning(launch.environment);
+  }
+  if (!launch.settings.on("dry-run")) return run_job(spec, after);
+  fmt::print("{}{}", describe_settings(launch.settings), describe_job(spec));
+  return 0;
+}
+
+int launch_job(Launch& launch, const Arguments& arguments) {
+  if (launch.program.empty()) {
+    throw UsageError("no script to run; try: muster train.py, or muster --help");
+  }
+  if (launch.settings.has("hostfile")) return run_on_hosts(launch);
+  const Scheduling scheduling = consult_scheduler(launch);
+  return scheduling.srun_nodes > 0 ? launch_through_srun(launch, arguments, scheduling.srun_nodes)
+                                   : launch_here(launch, scheduling.placement);
+}
+
+/// A dry run leaves the report of the last real run alone.
+void report_refusal(const Settings& settings, const std::exception& error) {
   try {
-    return launch_job(line, environment, as_torchrun);
-  } catch (const std::exception& error) {
-    const bool usage = dynamic_cast<const UsageError*>(&error) != nullptr;
-    if (line.settings.has("report")) {
-      write_last_report(line.settings.text("report"),
-                        {.kind = Outcome::Kind::kFailed,
-                         .exit_code = usage ? kExitUsage : kExitFailure,
-                         .reason = error.what()},
-                        false);
+    if (settings.has("report") && !settings.on("dry-run")) {
+      write_last_report(settings.text("report"), outcome_of(error), false);
     }
+  } catch (const Error& second) {
+    fmt::print(stderr, "muster: warning: {}\n", second.what());
+  }
+}
+
+int launch_from(const Arguments& arguments, bool as_torchrun) {
+  CommandLine line = parse_command_line(arguments);
+  if (line.settings.has("help") || line.settings.has("version")) {
+    fmt::print("{}",
+               line.settings.has("help") ? help_text() : fmt::format("muster {}\n", version()));
+    return 0;
+  }
+  Launch launch{std::move(line.settings), std::move(line.program), current_environment(),
+                as_torchrun};
+  launch.settings.offer_variables(launch.environment);
+  try {
+    add_config_file(launch);
+    if (line.error) throw UsageError(*line.error);
+    return launch_job(launch, arguments);
+  } catch (const std::exception& error) {
+    report_refusal(launch.settings, error);
     throw;
   }
 }
 
 }  // namespace
 
-int run_command(const Arguments& arguments) { return launch(arguments, false); }
-int torchrun_command(const Arguments& arguments) { return launch(arguments, true); }
+int run_command(const Arguments& arguments) { return launch_from(arguments, false); }
+int torchrun_command(const Arguments& arguments) { return launch_from(arguments, true); }
 
 }  // namespace muster

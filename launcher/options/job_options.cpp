@@ -9,6 +9,7 @@
 #include "launcher/options/rendezvous_options.hpp"
 #include "launcher/options/secret.hpp"
 #include "launcher/options/values.hpp"
+#include "launcher/options/worker_options.hpp"
 
 namespace muster {
 namespace {
@@ -56,8 +57,7 @@ StopSpec read_stop(const Settings& settings) {
   stop.signals = settings.read("signals-to-handle", parse_signals)
                      .value_or(parse_signals("TERM,INT,HUP,QUIT"));
   if (const auto grace = settings.read("shutdown-timeout", parse_duration)) {
-    stop.requested_grace = *grace;
-    if (settings.chosen("shutdown-timeout")) stop.failure_grace = *grace;
+    stop.requested_grace = stop.failure_grace = *grace;
   }
   return stop;
 }
@@ -85,68 +85,75 @@ void check_inert_flags(const Settings& settings, std::vector<std::string>& warni
   }
 }
 
-GpuRequest read_gpu_request(const Settings& settings) {
-  const auto workers = [](std::string_view text) {
-    if (text == "gpu" || text == "cpu" || text == "xpu" || text == "auto") return std::string(text);
-    if (text == "cuda") return std::string("gpu");
-    if (!parse_number<double>(trim(text))) {
-      throw UsageError(fmt::format("'{}' is not a number, gpu, cpu, xpu or auto", printable(text)));
-    }
-    return std::to_string(parse_integer(text, 1, kMostWorkersPerNode));
-  };
-  const auto binding = [](std::string_view text) {
-    using enum NumaBinding;
-    constexpr std::array kBindings{kNode, kSocket, kExclusive, kCoreComplex};
-    return kBindings.at(parse_choice(text, {"node", "socket", "exclusive", "core-complex"}));
-  };
-  return {.workers = settings.read("nproc-per-node", workers).value_or(""),
-          .gpus = settings.text("gpus"),
-          .reserved = settings.text("reserve-gpus"),
-          .gpus_per_worker = settings.read("gpus-per-proc", integer_in(1, kMostWorkersPerNode)),
-          .isolate = settings.on("isolate-gpus") || settings.on("virtual-local-rank"),
-          .share = settings.on("share-gpu"),
-          .numa = settings.read("numa-binding", binding).value_or(NumaBinding::kNone)};
+std::set<std::string> read_silenced(const Settings& settings) {
+  std::set<std::string> ids;
+  const std::string list = settings.text("silence");
+  for (const std::string_view piece : split(list, ',')) {
+    std::string id(trim(piece));
+    std::ranges::replace(id, '-', '_');
+    ids.insert(id);
+  }
+  return ids;
+}
+
+/// Takes MUSTER_SECRET out of the environment: workers have no use for it, and may log it.
+std::string choose_secret(const Settings& settings, Environment& environment) {
+  const auto variable = environment.extract(kSecretVariable);
+  const std::string inherited(variable ? trim(variable.mapped()) : "");
+  return settings.read("secret-file", read_secret).value_or(inherited);
+}
+
+void apply_placement(const Placement& placement, JobSpec& spec) {
+  RendezvousConfig& config = spec.rendezvous;
+  config.host = placement.host.empty() ? host_name() : placement.host;
+  config.expected_hosts = placement.expected_hosts;
+  config.fallback_ports = placement.fallback_ports;
+  if (!config.is_host) config.is_host = placement.is_host;
+  if (config.secret.empty()) config.secret = placement.secret;
+  spec.stop.scheduler_grace = placement.grace;
+  spec.scheduler_job = placement.job;
+  spec.variable_aliases = placement.aliases;
+  spec.warnings.insert(spec.warnings.end(), placement.warnings.begin(), placement.warnings.end());
 }
 
 }  // namespace
 
-JobSpec read_job(const Settings& settings, const Environment& environment) {
+JobSpec read_job(const Launch& launch) {
+  const Settings& settings = launch.settings;
   JobSpec spec;
   spec.role = settings.text("role", spec.role);
-  spec.environment = environment;
+  spec.environment = launch.environment;
   spec.rendezvous = read_rendezvous(settings, spec.warnings);
-  spec.output = read_output(settings, environment);
+  spec.rendezvous.secret = choose_secret(settings, spec.environment);
+  spec.output = read_output(settings, launch.environment);
   spec.watch = read_watch(settings, spec.warnings);
   spec.stop = read_stop(settings);
   spec.bootstrap = !settings.on("no-bootstrap");
   spec.warm = settings.on("warm");
   spec.preflight = settings.on("preflight");
-  const std::string silenced = settings.text("silence");
-  for (const std::string_view id : split(silenced, ',')) spec.silenced_findings.emplace(trim(id));
+  spec.silenced_findings = read_silenced(settings);
   spec.report_path = settings.text("report");
   spec.metrics = read_metrics(settings);
+  spec.torchrun_status = launch.as_torchrun;
   check_inert_flags(settings, spec.warnings);
   read_gpu_request(settings);
   return spec;
 }
 
-void fit_to_machine(JobSpec& spec, const CommandLine& line) {
-  const Settings& settings = line.settings;
-  spec.program = read_program(line, spec.environment);
-
-  GpuRequest request = read_gpu_request(settings);
-  const bool gpus_chosen = !request.gpus.empty() || request.gpus_per_worker;
-  if (spec.torchrun_status && request.workers.empty() && !gpus_chosen) request.workers = "1";
-  spec.layout = lay_out_workers(request, spec.environment);
-
-  RendezvousConfig& config = spec.rendezvous;
-  config.workers = static_cast<int>(spec.layout.slots.size());
-  if (config.host.empty()) config.host = host_name();
-  if (const auto secret = settings.read("secret-file", read_secret)) config.secret = *secret;
-  if (spec.output.stdin_rank >= config.workers) {
-    throw UsageError(fmt::format("{} is too high for a node with {}", settings.quote("stdin-rank"),
-                                 count_of(config.workers, "worker")));
+JobSpec resolve_job(const Launch& launch, const Placement& placement) {
+  JobSpec spec = read_job(launch);
+  apply_placement(placement, spec);
+  if (launch.settings.chosen("shutdown-timeout")) spec.stop.scheduler_grace.reset();
+  spec.program = read_program(launch);
+  spec.layout = read_layout(launch, placement.share);
+  const int workers = spec.rendezvous.workers = static_cast<int>(spec.layout.slots.size());
+  if (spec.output.stdin_rank >= workers) {
+    throw UsageError(fmt::format("{} is too high for a node with {}",
+                                 launch.settings.quote("stdin-rank"), count_of(workers, "worker")));
   }
+  // Each task of a node would want the same port.
+  if (placement.share && placement.share->index > 0) spec.metrics.reset();
+  return spec;
 }
 
 }  // namespace muster

@@ -2,15 +2,16 @@
 #pragma once
 
 #include "agent/job_spec.hpp"
-#include "launcher/options/command_line.hpp"
+#include "launcher/options/launch.hpp"
+#include "launcher/options/placement.hpp"
 
 namespace muster {
 
-/// Checks and reads what is the same on every machine: all but the program, the layout of the
-/// workers and the secret. Throws UsageError.
-JobSpec read_job(const Settings& settings, const Environment& environment);
+/// The whole of this node's job. Throws UsageError.
+JobSpec resolve_job(const Launch& launch, const Placement& placement);
 
-/// Adds the rest, by looking at this machine. Throws UsageError.
-void fit_to_machine(JobSpec& spec, const CommandLine& line);
+/// Without the program and the layout of the workers, which depend on the machine: for checking a
+/// job that will run elsewhere. Throws UsageError.
+JobSpec read_job(const Launch& launch);
 
 }  // namespace muster

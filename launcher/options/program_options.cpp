@@ -1,6 +1,7 @@
 #include "launcher/options/program_options.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -52,16 +53,27 @@ ProgramSpec::Kind program_kind(const Settings& settings) {
 
 }  // namespace
 
-ProgramSpec read_program(const CommandLine& line, const Environment& environment) {
-  ProgramSpec program{.kind = program_kind(line.settings),
-                      .target = line.program.at(0),
-                      .arguments = {line.program.begin() + 1, line.program.end()},
-                      .pass_local_rank = line.settings.on("pass-local-rank")};
-  if (line.settings.on("use-env")) program.pass_local_rank = false;
+ProgramSpec read_program(const Launch& launch) {
+  const Settings& settings = launch.settings;
+  ProgramSpec program{.kind = program_kind(settings),
+                      .target = launch.program.at(0),
+                      .arguments = {launch.program.begin() + 1, launch.program.end()},
+                      .pass_local_rank = settings.on("pass-local-rank")};
   if (program.kind != ProgramSpec::Kind::kExecutable) {
-    program.python = choose_python(program.kind, environment);
+    program.python = choose_python(program.kind, launch.environment);
   }
   return program;
+}
+
+std::optional<std::string> missing_script(const ProgramSpec& program) {
+  using enum ProgramSpec::Kind;
+  const std::string& script = program.target;
+  if (program.kind == kModule || program.kind == kExecutable || contains(script, "$") ||
+      script.starts_with('-') || ::access(script.c_str(), R_OK) == 0) {
+    return std::nullopt;
+  }
+  const std::string reason = errno_text();
+  return fmt::format("cannot open the script {}: {}", shell_quote(printable(script)), reason);
 }
 
 }  // namespace muster

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "agent/job_spec.hpp"
-#include "launcher/options/command_line.hpp"
+#include "launcher/options/launch.hpp"
 
 namespace muster {
 
 /// The Python is PYTHON_EXEC, else the active environment's, else the one beside this binary, else
 /// the one in PATH. Throws UsageError.
-ProgramSpec read_program(const CommandLine& line, const Environment& environment);
+ProgramSpec read_program(const Launch& launch);
+
+/// What is wrong, if Python is sure to fail to open the script.
+std::optional<std::string> missing_script(const ProgramSpec& program);
 
 }  // namespace muster

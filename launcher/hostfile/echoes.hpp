@@ -1,0 +1,31 @@
+// Every node tells of the same incident. On one terminal, once is enough. Pure.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace muster {
+
+class EchoFilter {
+ public:
+  /// The host's stderr, less those of muster's own lines that another host has said as often.
+  std::string filter(size_t host, std::string_view text);
+
+ private:
+  struct Heard {
+    int shown = 0;
+    std::map<size_t, int> by_host;
+  };
+  struct Speaker {
+    bool mid_line = false;
+    bool in_message = false;  ///< An indented line goes on from one of muster's.
+  };
+
+  bool is_echo(size_t host, std::string_view line);
+
+  std::map<size_t, Heard> heard_;  ///< By the line's hash.
+  std::map<size_t, Speaker> speakers_;
+};
+
+}  // namespace muster

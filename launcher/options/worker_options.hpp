@@ -1,0 +1,19 @@
+// From the flags about workers and GPUs to this agent's slots.
+#pragma once
+
+#include <optional>
+
+#include "agent/gpus/layout.hpp"
+#include "launcher/options/launch.hpp"
+#include "launcher/options/placement.hpp"
+
+namespace muster {
+
+/// Throws UsageError.
+GpuRequest read_gpu_request(const Settings& settings);
+
+/// Looks at this machine. With a share, --nproc-per-node counts the workers of all the node's
+/// tasks. Throws UsageError.
+GpuLayout read_layout(const Launch& launch, const std::optional<TaskShare>& share);
+
+}  // namespace muster
