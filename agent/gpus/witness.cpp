@@ -1,0 +1,128 @@
+#include "agent/gpus/witness.hpp"
+
+#include <algorithm>
+
+#include "agent/gpus/nvml.hpp"
+#include "base/procfs.hpp"
+#include "base/trace.hpp"
+
+namespace muster {
+namespace {
+
+/// The longest that a failure's report waits for the driver.
+constexpr Duration kWitnessWait = 3s;
+
+struct GpuTestimony {
+  GpuHealth health;
+  GpuSample sample;
+  std::vector<int> xids;
+};
+
+std::vector<GpuTestimony> question_gpus(const std::vector<Gpu>& gpus, nvml::EventSet& xid_watch) {
+  const Nvml& nvml = Nvml::get();
+  std::vector<std::string> uuids(gpus.size());
+  std::ranges::transform(gpus, uuids.begin(), &Gpu::uuid);
+  if (xid_watch == nullptr) xid_watch = nvml.watch_xids(uuids);
+  const std::vector<XidEvent> events = nvml.take_xids(xid_watch);
+  std::vector<GpuTestimony> answers;
+  for (const std::string& uuid : uuids) {
+    answers.push_back({nvml.health(uuid), nvml.sample(uuid)});
+    for (const XidEvent& event : events) {
+      if (event.uuid == uuid) answers.back().xids.push_back(event.xid);
+    }
+  }
+  return answers;
+}
+
+}  // namespace
+
+GpuWitness::GpuWitness(Node& node, std::vector<Gpu> gpus)
+    : node_(node),
+      gpus_(std::move(gpus)),
+      background_(node.loop()),
+      deadline_(node.loop()),
+      xid_watch_(std::make_shared<nvml::EventSet>()) {}
+
+void GpuWitness::started() {
+  troubled_ = false;
+  rank_of_pid_.clear();
+  accounts_.clear();
+  for (const Gpu& gpu : gpus_) accounts_.push_back({.gpu = gpu});
+  for (const Worker& worker : node_.workers()) {
+    rank_of_pid_[worker.pid] = worker.rank;
+    const std::vector<Gpu>& own = node_.spec().layout.slots.at(worker.local_rank).gpus;
+    for (GpuAccount& account : accounts_) {
+      if (std::ranges::count(own, account.gpu.id, &Gpu::id) > 0) account.ranks.push_back(worker.rank);
+    }
+  }
+  if (background_.pending() > 0) return;  // The driver hangs.
+  background_.run([gpus = gpus_, watch = xid_watch_] { return question_gpus(gpus, *watch); },
+                  [this](const std::vector<GpuTestimony>& answers) {
+                    for (size_t i = 0; i < answers.size(); ++i) accounts_[i].before = answers[i].health;
+                    trace("gpus: noted the GPUs' health");
+                  });
+}
+
+void GpuWitness::explain(Failure& failure) {
+  note_holders();
+  add_gpu_evidence(failure, accounts_);
+}
+
+void GpuWitness::stopping(StopKind kind) {
+  if (kind == StopKind::kFailure) note_holders();
+}
+
+void GpuWitness::note_holders() {
+  if (std::exchange(troubled_, true) || accounts_.empty()) return;
+  struct Holding {
+    size_t gpu;
+    pid_t pid;
+    int rank;
+    uint64_t bytes;
+  };
+  const auto list = [gpus = gpus_, ranks = rank_of_pid_] {
+    std::vector<Holding> holdings;
+    for (size_t gpu = 0; gpu < gpus.size(); ++gpu) {
+      for (const GpuProcess& process : Nvml::get().sample(gpus[gpu].uuid).processes) {
+        // A worker leads a session, which its children share.
+        const auto stat = process_stat(process.pid);
+        const auto rank = ranks.find(stat ? stat->session : process.pid);
+        if (rank == ranks.end()) continue;
+        holdings.push_back({gpu, process.pid, rank->second, process.memory.value_or(0)});
+      }
+    }
+    return holdings;
+  };
+  background_.run(list, [this](const std::vector<Holding>& holdings) {
+    for (const auto& [gpu, pid, rank, bytes] : holdings) {
+      accounts_[gpu].held_by_rank[rank] += bytes;
+      rank_of_pid_[pid] = rank;
+    }
+  });
+}
+
+void GpuWitness::swept(const Task& done) {
+  if (!troubled_ || accounts_.empty()) return done();
+  background_.run([gpus = gpus_, watch = xid_watch_] { return question_gpus(gpus, *watch); },
+                  [this](std::vector<GpuTestimony> answers) {
+                    if (!swept_) return;
+                    for (size_t i = 0; i < answers.size(); ++i) {
+                      std::erase_if(answers[i].sample.processes, [this](const GpuProcess& process) {
+                        return rank_of_pid_.contains(process.pid);
+                      });
+                      accounts_[i].after = answers[i].health;
+                      accounts_[i].xids = answers[i].xids;
+                      accounts_[i].rest = answers[i].sample;
+                    }
+                    finish_sweep();
+                  });
+  swept_ = done;
+  deadline_.after(kWitnessWait, [this] { finish_sweep(); });
+}
+
+void GpuWitness::finish_sweep() {
+  deadline_.cancel();
+  std::exchange(swept_, nullptr)();
+}
+
+}  // namespace muster

@@ -1,0 +1,39 @@
+// Gathers what the driver knows of a generation, for explaining its failure.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "agent/gpus/faults.hpp"
+#include "agent/gpus/nvml_api.hpp"
+#include "agent/service.hpp"
+#include "base/background.hpp"
+
+namespace muster {
+
+/// Asks NVML when the workers start, when one fails, and when they are swept; never in between.
+class GpuWitness final : public Service {
+ public:
+  GpuWitness(Node& node, std::vector<Gpu> gpus);
+
+  void started() override;
+  void explain(Failure& failure) override;
+  void stopping(StopKind kind) override;
+  void swept(const Task& done) override;
+
+ private:
+  void note_holders();
+  void finish_sweep();
+
+  Node& node_;
+  std::vector<Gpu> gpus_;
+  Background background_;
+  Timer deadline_;
+  Task swept_;
+  std::shared_ptr<nvml::EventSet> xid_watch_;  ///< Only the background thread looks inside.
+  std::vector<GpuAccount> accounts_;
+  std::map<pid_t, int> rank_of_pid_;
+  bool troubled_ = false;
+};
+
+}  // namespace muster
