@@ -1,7 +1,109 @@
 #include "agent/doctor/services.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "agent/doctor/examination.hpp"
+
+namespace muster::doctor {
+namespace {
+
+/// Holds the workers back until the nodes have passed.
+class Preflight final : public Service {
+ public:
+  explicit Preflight(Node& node)
+      : node_(node),
+        examination_(node.loop(), node.children(), node.peers(), patient_of(node.spec()),
+                     {.progress = [this](const std::string& text) { say(text, true); },
+                      .checked = std::bind_front(&Preflight::checked, this),
+                      .concluded = std::bind_front(&Preflight::concluded, this)}) {
+    node.events().subscribe([this](const Event& event) {
+      const auto* incident = std::get_if<Incident>(&event);
+      if (incident != nullptr && incident->cause.node_fault &&
+          incident->cause.host == node_.spec().rendezvous.host) {
+        examination_.forget();
+      }
+    });
+  }
+
+  void before_start(const Task& ready) override {
+    ready_ = ready;
+    start_ = Clock::now();
+    news_ = false;
+    examination_.begin(*node_.plan());
+  }
+
+  void swept(const Task& done) override { examination_.cancel(done); }
+
+ private:
+  void say(const std::string& text, bool warning) {
+    node_.events().publish(Notice{"preflight: " + text, warning});
+  }
+
+  void warn_of(const Checks& checks) {
+    for (const Check& check : checks) {
+      if (check.level == Level::kWarning) say(one_line(check), true);
+    }
+  }
+
+  void checked(const NodeReport& report) {
+    news_ = true;
+    warn_of(report.checks);
+    // A spare need not wait for the others' checks.
+    if (const Check* failure = first_failure(report.checks)) withdraw(*failure);
+  }
+
+  void concluded(const Diagnosis& diagnosis, const std::vector<NodeReport>& /*nodes*/) {
+    const int rank = node_.plan()->node_rank;
+    if (rank == 0) warn_of(diagnosis.checks);
+    if (diagnosis.healthy()) {
+      if (news_) say("passed in " + format_duration(Clock::now() - start_), false);
+      return ready_();
+    }
+    // The workers stay unstarted: what follows, here or on another node, ends the generation.
+    const auto failure = std::ranges::find_if(diagnosis.checks, [](const Check& check) {
+      return check.level == Level::kFailure && check.id.starts_with("node_");
+    });
+    if (failure != diagnosis.checks.end() && std::ranges::count(diagnosis.bad_nodes, rank) > 0) {
+      withdraw(*failure);
+    } else if (rank == 0 && !someone_withdraws(diagnosis)) {
+      const Check& cause = *first_failure(diagnosis.checks);
+      node_.fail({.time = wall_time(),
+                  .summary = "preflight: " + cause.summary,
+                  .remedy = cause.remedy,
+                  .permanent = true});
+    }
+  }
+
+  /// A node that gave no report will not withdraw either.
+  static bool someone_withdraws(const Diagnosis& diagnosis) {
+    return std::ranges::count(diagnosis.checks, "absent", &Check::id) <
+           std::ssize(diagnosis.bad_nodes);
+  }
+
+  void withdraw(const Check& failure) {
+    if (!std::exchange(withdrawn_, true)) node_.job().withdraw("preflight: " + one_line(failure));
+  }
+
+  Node& node_;
+  Examination examination_;
+  Task ready_;
+  TimePoint start_;
+  bool news_ = false;
+  bool withdrawn_ = false;
+};
+
+}  // namespace
+}  // namespace muster::doctor
+
 namespace muster {
 
-void add_preflight_services(Node& /*node*/, Services& /*services*/) {}
+void add_preflight_services(Node& node, Services& services) {
+  if (node.spec().preflight) return services.push_back(std::make_unique<doctor::Preflight>(node));
+  // Node 0 would otherwise wait long for this node's report.
+  node.peers().serve(doctor::kAttendTopic,
+                     [](int, const std::string&, const Peers::Reply& reply) { reply(""); });
+}
 
 }  // namespace muster

@@ -1,0 +1,45 @@
+// Node 0's part: it gathers every node's report, and leads the trials across nodes.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "agent/doctor/checkup.hpp"
+#include "agent/doctor/search/node_search.hpp"
+#include "agent/peers.hpp"
+
+namespace muster::doctor {
+
+constexpr const char* kAttendTopic = "doctor.attend";
+constexpr const char* kOrderTopic = "doctor.order";
+constexpr const char* kDiagnosisTopic = "doctor.diagnosis";
+
+/// How many times Patient::limit a node may take for its own checks.
+constexpr int kCheckupPatience = 200;
+
+/// Starts at once, and calls `done` from the loop. Destruction drops the rest.
+class Council {
+ public:
+  using Done = std::function<void(const Diagnosis&, const std::vector<NodeReport>& by_rank)>;
+
+  Council(Peers& peers, const Patient& patient, int node_count, Progress progress, Done done);
+
+ private:
+  void convene(const Peers::Answers& answers);
+  void send_order(int node, const Order& order, Referee::Answer answer);
+  void try_across(TrialKind kind);
+  void finish();
+
+  Peers& peers_;
+  Progress progress_;
+  Done done_;
+  std::vector<NodeReport> nodes_;
+  Diagnosis diagnosis_;
+  std::optional<NodeSearch> search_;
+  Referee referee_;
+  std::shared_ptr<bool> alive_ = std::make_shared<bool>();
+};
+
+}  // namespace muster::doctor

@@ -1,0 +1,29 @@
+// What the doctor is to examine on this node, and how patiently.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "agent/job_spec.hpp"
+
+namespace muster::doctor {
+
+struct Patient {
+  std::string host;
+  Environment environment;  ///< The workers', with all of `gpus` visible.
+  std::string python;       ///< Empty if there is none.
+  int workers = 1;
+  std::vector<Gpu> gpus;
+  bool shared = false;          ///< The job runs under --share-gpu.
+  bool whole_machine = false;   ///< The user has left out no GPU on purpose.
+  std::vector<Endpoint> ports;  ///< Those that ought to be free.
+
+  Duration limit = 20s;  ///< For one trial of a pair. Every other limit is a multiple of it.
+  int mebibytes = 32;    ///< What each trial moves.
+};
+
+/// The GPUs that the job's workers have. Reads MUSTER_DOCTOR_TIMEOUT and MUSTER_DOCTOR_MIB, and
+/// throws UsageError.
+Patient patient_of(const JobSpec& spec);
+
+}  // namespace muster::doctor

@@ -1,0 +1,65 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "agent/doctor/probe/libraries.hpp"
+#include "agent/doctor/probe/probe.hpp"
+#include "agent/gpus/nvml.hpp"
+#include "base/fd.hpp"
+
+namespace muster::doctor {
+namespace {
+
+std::optional<std::vector<LoggedXid>> read_logged_xids() {
+  const Fd log(::open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (!log) return std::nullopt;
+  std::vector<LoggedXid> found;
+  std::array<char, 8192> record{};
+  for (int records = 0; records < 1'000'000; ++records) {
+    const ssize_t length = ::read(log.get(), record.data(), record.size());
+    if (length < 0 && errno == EPIPE) continue;  // Some were overwritten meanwhile.
+    if (length <= 0) return records > 0 ? std::optional(found) : std::nullopt;
+    if (const auto xid = parse_logged_xid({record.data(), static_cast<size_t>(length)})) {
+      found.push_back(*xid);
+    }
+  }
+  return found;
+}
+
+void ask_nvml(const SurveyRequest& request, DriverFacts& facts) {
+  const Nvml& nvml = Nvml::get();
+  facts.problem = nvml.problem();
+  if (!nvml.ready()) return;
+  facts.driver = nvml.driver_version();
+  facts.xids = read_logged_xids();
+  for (const GpuDevice& device : nvml.devices()) {
+    if (!device.problem.empty()) {
+      if (request.whole_machine) facts.unreachable.push_back(device);
+      continue;
+    }
+    for (DriverFacts::OfGpu& one : facts.gpus) {
+      if (one.gpu.uuid != device.uuid) continue;
+      one = {one.gpu, device.pci, nvml.health(device.uuid), nvml.sample(device.uuid)};
+    }
+  }
+}
+
+}  // namespace
+
+DriverFacts read_driver_facts(const SurveyRequest& request) {
+  DriverFacts facts{.packages = request.packages};
+  for (const Gpu& gpu : request.gpus) facts.gpus.push_back({.gpu = gpu});
+  if (request.whole_machine || !request.gpus.empty()) ask_nvml(request, facts);
+  if (request.gpus.empty()) return facts;
+  try {
+    facts.cuda = Cuda().version();
+    facts.nccl = Nccl(request.packages.nccl).version();
+  } catch (const Error& error) {
+    (facts.cuda ? facts.nccl_problem : facts.cuda_problem) = error.what();
+  }
+  return facts;
+}
+
+}  // namespace muster::doctor
