@@ -1,7 +1,179 @@
 #include "agent/control/services.hpp"
 
-namespace muster {
+#include <fmt/core.h>
+#include <unistd.h>
 
-void add_control_services(Node& /*node*/, Services& /*services*/) {}
+#include <algorithm>
+
+#include "agent/control/job_command.hpp"
+#include "agent/control/metrics_port.hpp"
+#include "agent/control/output_source.hpp"
+#include "agent/control/socket.hpp"
+#include "base/text.hpp"
+
+namespace muster {
+namespace {
+
+std::string meeting_place_of(const RendezvousConfig& config) {
+  if (config.max_nodes == 1) return "";
+  std::vector<std::string> endpoints;
+  for (const Endpoint& endpoint : config.endpoints) endpoints.push_back(endpoint.text());
+  return join(endpoints, ",");
+}
+
+JobStatus first_status(Node& node) {
+  const JobSpec& spec = node.spec();
+  const std::string& folder = node.runtime_folder();
+  return {.id = folder.substr(folder.rfind('/') + 1),
+          .run_id = spec.rendezvous.run_id,
+          .scheduler_job = spec.scheduler_job,
+          .meeting_place = meeting_place_of(spec.rendezvous),
+          .host = spec.rendezvous.host,
+          .pid = ::getppid(),  // The guardian's, which is the one that the user sees.
+          .command = job_command(spec.program),
+          .started = wall_time(),
+          .max_restarts = spec.rendezvous.restart.max_restarts};
+}
+
+bool is_owner(int socket) {
+  const std::optional<PeerProcess> peer = peer_process(socket);
+  return peer && peer->user == ::geteuid();
+}
+
+class ControlService : public Service {
+ public:
+  explicit ControlService(Node& node)
+      : node_(node),
+        status_(first_status(node)),
+        whole_job_(
+            node, [this] { return current(); }, StatusSource::Scope::kWholeJob,
+            [](const JobStatus& status) { return encode_answer({.body = status_json(status)}); }),
+        output_(node) {
+    if (const std::optional<Endpoint>& where = node.spec().metrics) {
+      metrics_.emplace(node, *where, [this] { return current(); });
+    }
+    open_socket();
+    node.events().subscribe(
+        [this](const Event& event) { fold_event(status_, event, wall_time()); });
+  }
+
+  ~ControlService() override { remove_control_socket(node_.runtime_folder()); }
+
+  void stopping(StopKind /*kind*/) override {
+    if (status_.state == job_state::kRunning) status_.state = job_state::kStopping;
+  }
+
+  void swept(const Task& done) override {
+    // Output outlives a restart, which must wait for nobody, but it does not outlive the job.
+    const bool all_well =
+        std::all_of(node_.workers().begin(), node_.workers().end(),
+                    [](const Worker& one) { return one.exit && one.exit->success(); });
+    if (!all_well && status_.restarts < status_.max_restarts) return done();
+    output_.let_follower_finish(done);
+  }
+
+ private:
+  using Respond = RequestServer::Respond;
+
+  JobStatus current() const {
+    JobStatus status = status_;
+    status.uptime_seconds = to_seconds(Clock::now() - started_);
+    status.log_folder = node_.log_folder();
+    return status;
+  }
+
+  void open_socket() {
+    try {
+      RequestServer::Protocol protocol{
+          .admits = is_owner,
+          .is_whole = [](std::string_view received) { return contains(received, "\n"); },
+          .answer = std::bind_front(&ControlService::answer_safely, this),
+          .max_request = kMaxControlRequest};
+      socket_.emplace(node_.loop(), listen_for_control(node_.runtime_folder()), std::move(protocol),
+                      RequestServer::Limits{});
+    } catch (const Error& error) {
+      node_.events().publish(Notice{
+          fmt::format("{}; `muster status` and its like will not find this job", error.what()),
+          true});
+    }
+  }
+
+  void answer_safely(std::string_view request, const Respond& respond) {
+    const std::string_view line = trim(request.substr(0, request.find('\n')));
+    const std::string_view verb = line.substr(0, line.find(' '));
+    try {
+      answer(verb, std::string(trim(line.substr(verb.size()))), respond);
+    } catch (const std::exception& error) {
+      respond(encode_answer({false, error.what()}));
+    }
+  }
+
+  void answer(std::string_view verb, const std::string& argument, const Respond& respond) {
+    const auto succeed = [respond](const std::string& body) {
+      respond(encode_answer({true, body}));
+    };
+    if (verb == "hello") {
+      succeed(status_json(current()));
+    } else if (verb == "status") {
+      whole_job_.get([respond](const std::string* answer) {
+        if (answer != nullptr) return respond(*answer);
+        respond(encode_answer({false, "the job's agent cannot start a thread to answer on"}));
+      });
+    } else if (verb == "stacks") {
+      gather_stacks(respond);
+    } else if (verb == "logs") {
+      output_.get(argument, status_.nodes > 1 && status_.state != job_state::kRestarting, succeed);
+    } else if (verb == "restart") {
+      succeed(status_json(current()));
+      node_.job().request_restart();
+    } else if (verb == "stop") {
+      succeed(status_json(current()));
+      node_.job().request_stop();
+    } else {
+      throw Error("the job does not know this request; ask with the muster that started it");
+    }
+  }
+
+  /// Gathering disturbs the workers, so all who ask meanwhile share one.
+  void gather_stacks(const Respond& respond) {
+    if (!status_.generation || status_.state == job_state::kRestarting) {
+      throw Error(fmt::format("this node has no workers now: it is {}", status_.state));
+    }
+    if (awaiting_stacks_.size() >= RequestServer::Limits{}.clients) {
+      throw Error("too many are waiting for this job's stacks; try again");
+    }
+    awaiting_stacks_.push_back(respond);
+    if (awaiting_stacks_.size() > 1) return;
+    node_.peers().ask(0, kStacksTopic, "", 60s, [this](const Peers::Answers& answers) {
+      const std::string answer = encode_answer(
+          answers.empty()
+              ? ControlAnswer{false, "no stacks came: node 0 is silent, or the job restarted"}
+              : ControlAnswer{true, answers.begin()->second});
+      for (const Respond& each : std::exchange(awaiting_stacks_, {})) each(answer);
+    });
+  }
+
+  Node& node_;
+  TimePoint started_ = Clock::now();
+  JobStatus status_;
+  StatusSource whole_job_;
+  OutputSource output_;
+  std::vector<Respond> awaiting_stacks_;
+  std::optional<MetricsPort> metrics_;
+  std::optional<RequestServer> socket_;
+};
+
+}  // namespace
+
+void add_control_services(Node& node, Services& services) {
+  // The watchdog knows more, and replaces these.
+  node.peers().serve(kRanksTopic, [&node](int, const std::string&, const Peers::Reply& reply) {
+    reply(ranks_json(plain_ranks(node)));
+  });
+  node.peers().serve(kStacksTopic, [](int, const std::string&, const Peers::Reply& reply) {
+    reply("This job runs without the watchdog, which is what gathers stacks.\n");
+  });
+  services.push_back(std::make_unique<ControlService>(node));
+}
 
 }  // namespace muster

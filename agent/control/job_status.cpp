@@ -1,0 +1,112 @@
+#include "agent/control/job_status.hpp"
+
+#include "agent/control/names.hpp"
+#include "base/error.hpp"
+
+namespace muster {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(IncidentBrief, generation, kind, rank, host, time,
+                                                summary)
+
+}  // namespace muster
+
+// Not in Finding's own namespace, where its owner may want a form of its own.
+template <>
+struct nlohmann::adl_serializer<std::vector<muster::Finding>> {
+  static void to_json(json& out, const std::vector<muster::Finding>& findings) {
+    out = json::array();
+    for (const muster::Finding& each : findings) {
+      out.push_back({{"id", each.id},
+                     {"rank", each.rank},
+                     {"summary", each.summary},
+                     {"remedy", each.remedy}});
+    }
+  }
+  static void from_json(const json& in, std::vector<muster::Finding>& findings) {
+    for (const json& each : in) {
+      findings.push_back({each.at("id"), each.at("rank").get<std::optional<int>>(),
+                          each.at("summary"), each.at("remedy")});
+    }
+  }
+};
+
+namespace muster {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobStatus, id, run_id, scheduler_job, meeting_place,
+                                                host, pid, command, log_folder, started,
+                                                uptime_seconds, state, note, generation, node_rank,
+                                                nodes, world_size, restarts, max_restarts,
+                                                incident_counts, incidents, findings, ranks)
+
+namespace {
+
+template <typename T>
+void keep_recent(std::vector<T>& list, T latest) {
+  if (list.size() >= JobStatus::kRecent) list.erase(list.begin());
+  list.push_back(std::move(latest));
+}
+
+void add_incident(JobStatus& status, const Incident& incident, double time) {
+  if (!status.incidents.empty() && status.incidents.back().generation == incident.generation) {
+    --status.incident_counts[status.incidents.back().kind];
+    status.incidents.pop_back();
+  }
+  const Failure& cause = incident.cause;
+  const std::string kind(word_for(cause.kind));
+  ++status.incident_counts[kind];
+  keep_recent(status.incidents,
+              {incident.generation, kind, cause.rank, cause.host, time, cause.summary});
+  if (status.generation == incident.generation) {
+    status.state = incident.restarting ? job_state::kRestarting : job_state::kStopping;
+  }
+}
+
+}  // namespace
+
+void fold_event(JobStatus& status, const Event& event, double time) {
+  if (const auto* notice = std::get_if<Notice>(&event)) {
+    status.note = notice->text;
+  } else if (const auto* finding = std::get_if<Finding>(&event)) {
+    keep_recent(status.findings, *finding);
+  } else if (const auto* incident = std::get_if<Incident>(&event)) {
+    add_incident(status, *incident, time);
+  } else if (const auto* started = std::get_if<GenerationStarted>(&event)) {
+    const Plan& plan = started->plan;
+    status.state = job_state::kRunning;
+    status.note.clear();
+    status.run_id = plan.run_id;
+    status.generation = plan.generation;
+    status.node_rank = plan.node_rank;
+    status.nodes = plan.node_count;
+    status.world_size = plan.world_size;
+    status.restarts = plan.restarts;
+  } else if (std::holds_alternative<Outcome>(event)) {
+    status.state = job_state::kStopping;
+  }
+}
+
+std::string status_json(const JobStatus& status, int indent) { return dump_json(status, indent); }
+
+std::string status_list_json(const std::vector<JobStatus>& jobs, int indent) {
+  return dump_json({{"jobs", jobs}}, indent);
+}
+
+JobStatus parse_status(std::string_view text) {
+  try {
+    return parse_json(text).value_or(nullptr).get<JobStatus>();
+  } catch (const Json::exception&) {
+    throw Error("cannot read the job's status; ask with the muster that started it");
+  }
+}
+
+std::string ranks_json(const std::vector<RankStatus>& ranks) { return dump_json(ranks); }
+
+std::vector<RankStatus> parse_ranks(std::string_view text) {
+  try {
+    return parse_json(text).value_or(nullptr).get<std::vector<RankStatus>>();
+  } catch (const Json::exception&) {
+    return {};
+  }
+}
+
+}  // namespace muster

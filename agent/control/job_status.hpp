@@ -1,0 +1,80 @@
+// A live job as one of its nodes sees it: what status, top and the metrics show.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "agent/events.hpp"
+#include "agent/rank_status.hpp"
+
+namespace muster {
+
+/// The states of a job on one node.
+namespace job_state {
+constexpr const char* kWaiting = "waiting";  ///< For other nodes, or as a spare.
+constexpr const char* kRunning = "running";
+constexpr const char* kStopping = "stopping";
+constexpr const char* kRestarting = "restarting";
+}  // namespace job_state
+
+/// The state of a rank whose node did not answer.
+constexpr const char* kUnknownRankState = "unknown";
+
+struct IncidentBrief {
+  int generation = 0;
+  std::string kind;
+  std::optional<int> rank;
+  std::string host;
+  double time = 0;
+  std::string summary;
+};
+
+struct JobStatus {
+  static constexpr size_t kRecent = 20;  ///< How many incidents and findings it keeps.
+
+  std::string id;
+  std::string run_id;
+  std::string scheduler_job;
+  /// Where the job's nodes meet. With `run_id`, it tells which agents share a job. Empty if the
+  /// job has no other node.
+  std::string meeting_place;
+  std::string host;
+  int pid = 0;
+  std::vector<std::string> command;
+  std::string log_folder;
+  double started = 0;  ///< Wall clock.
+  double uptime_seconds = 0;
+
+  std::string state = job_state::kWaiting;
+  std::string note;               ///< The last notice since the workers started.
+  std::optional<int> generation;  ///< Nothing before this node's first.
+  std::optional<int> node_rank;
+  int nodes = 0;
+  int world_size = 0;
+  int restarts = 0;
+  int max_restarts = 0;
+
+  std::map<std::string, int> incident_counts;  ///< By kind.
+  std::vector<IncidentBrief> incidents;        ///< The latest last.
+  std::vector<Finding> findings;
+  std::vector<RankStatus> ranks;  ///< In order.
+};
+
+void fold_event(JobStatus& status, const Event& event, double time);
+
+std::string status_json(const JobStatus& status, int indent = -1);
+
+/// As {"jobs": [...]}.
+std::string status_list_json(const std::vector<JobStatus>& jobs, int indent);
+
+/// Throws Error.
+JobStatus parse_status(std::string_view text);
+
+/// A node's answer to kRanksTopic, and back. What cannot be read gives no ranks.
+std::string ranks_json(const std::vector<RankStatus>& ranks);
+std::vector<RankStatus> parse_ranks(std::string_view text);
+
+}  // namespace muster

@@ -1,0 +1,84 @@
+#include "agent/control/output_source.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "base/error.hpp"
+
+namespace muster {
+namespace {
+
+constexpr const char* kOutputTopic = "output";
+constexpr size_t kMaxOutputReadings = 16;
+constexpr const char* kTooManyReaders = "too many are reading this job's logs; try again";
+
+struct OwnOutput {
+  std::string lines;
+  bool more = false;
+};
+
+}  // namespace
+
+OutputSource::OutputSource(Node& node)
+    : node_(node), lingering_(node.loop()), reader_(node.loop()) {
+  node.peers().serve(kOutputTopic, [this](int /*from_node*/, const std::string& request,
+                                          const Peers::Reply& reply) { read_own(request, reply); });
+}
+
+void OutputSource::get(const std::string& request, bool ask_other_nodes,
+                       const Peers::Reply& reply) {
+  if (!ask_other_nodes) return read_own(request, reply);
+  parse_output_request(request);  // A wrong one is refused here, not dropped by every node.
+  if (asking_ >= kMaxOutputReadings) throw Error(kTooManyReaders);
+  ++asking_;
+  node_.peers().ask(Job::kEveryNode, kOutputTopic, request, 3s,
+                    [this, reply](const Peers::Answers& answers) {
+                      --asking_;
+                      std::string lines;
+                      for (const auto& [node_rank, answer] : answers) lines += answer;
+                      reply(lines);
+                    });
+}
+
+void OutputSource::read_own(const std::string& request_text, const Peers::Reply& reply) {
+  if (reader_.pending() >= kMaxOutputReadings) throw Error(kTooManyReaders);
+  OutputRequest request = parse_output_request(request_text);
+  if (request.following) last_followed_ = Clock::now();
+
+  std::map<int, std::string> paths;
+  for (const Worker& worker : node_.workers()) {
+    paths[worker.rank] = fmt::format("{}/output/{}.log", node_.runtime_folder(), worker.local_rank);
+  }
+  const bool is_last_chance = request.following && release_;
+  auto job = [request = std::move(request), paths = std::move(paths)] {
+    OwnOutput output;
+    for (const OutputCursor& cursor : request.cursors) {
+      const auto path = paths.find(cursor.rank);
+      if (path == paths.end()) continue;
+      const OutputPiece piece =
+          read_output(path->second, cursor, request.last_lines, request.bytes_each());
+      output.lines += output_piece_line(piece);
+      output.more = output.more || piece.more;
+    }
+    return output;
+  };
+  reader_.run(std::move(job), [this, reply, is_last_chance](const OwnOutput& output) {
+    reply(output.lines);
+    if (is_last_chance && !output.more) release();
+  });
+}
+
+void OutputSource::let_follower_finish(const Task& done) {
+  constexpr Duration kPatience = 1s;
+  if (!last_followed_ || Clock::now() - *last_followed_ > 2 * kPatience) return done();
+  release_ = done;
+  lingering_.after(kPatience, [this] { release(); });
+}
+
+void OutputSource::release() {
+  lingering_.cancel();
+  if (release_) std::exchange(release_, nullptr)();
+}
+
+}  // namespace muster

@@ -1,0 +1,123 @@
+#include "agent/control/status_source.hpp"
+
+#include <fmt/core.h>
+
+#include "agent/process/signals.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace muster {
+
+std::vector<RankStatus> plain_ranks(Node& node) {
+  std::vector<RankStatus> ranks;
+  for (const Worker& worker : node.workers()) {
+    RankStatus rank{.rank = worker.rank,
+                    .host = node.spec().rendezvous.host,
+                    .pid = worker.pid,
+                    .state = worker.pid == 0 ? "starting" : "running"};
+    if (const std::optional<Exit>& exit = worker.exit) {
+      rank.state = exit->success() ? "exited" : "failed";
+      rank.detail =
+          exit->signal != 0 ? signal_name(exit->signal) : fmt::format("status {}", exit->code);
+    }
+    ranks.push_back(std::move(rank));
+  }
+  return ranks;
+}
+
+std::vector<RankStatus> merge_ranks(int first, int end, const Peers::Answers& answers,
+                                    const std::vector<RankStatus>& own,
+                                    const std::vector<std::string>& hosts) {
+  std::vector<RankStatus> ranks;
+  for (int rank = first; rank < end; ++rank) {
+    const size_t index = ranks.size();
+    ranks.push_back({.rank = rank,
+                     .host = index < hosts.size() ? hosts[index] : "",
+                     .state = kUnknownRankState,
+                     .detail = "its node does not answer"});
+  }
+  const auto place = [&](const std::vector<RankStatus>& known) {
+    for (const RankStatus& status : known) {
+      if (status.rank >= first && status.rank < end) {
+        ranks[static_cast<size_t>(status.rank - first)] = status;
+      }
+    }
+  };
+  place(own);
+  for (const auto& [node_rank, answer] : answers) place(parse_ranks(answer));
+  return ranks;
+}
+
+StatusSource::StatusSource(Node& node, std::function<JobStatus()> current, Scope scope,
+                           Render render)
+    : node_(node),
+      current_(std::move(current)),
+      scope_(scope),
+      render_(render),
+      spacing_(node.loop()),
+      renderer_(node.loop()) {}
+
+void StatusSource::get(Done done) {
+  constexpr size_t kMaxWaiting = 1024;  // The oldest of so many have long been hung up on.
+  if (waiting_.size() >= kMaxWaiting) {
+    waiting_.erase(waiting_.begin(), waiting_.begin() + kMaxWaiting / 2);
+  }
+  waiting_.push_back(std::move(done));
+  if (being_served_.empty() && !spacing_.pending()) {
+    spacing_.at(next_allowed_, [this] { gather(); });
+  }
+}
+
+void StatusSource::gather() {
+  being_served_ = std::exchange(waiting_, {});
+  const JobStatus status = current_();
+  if (!status.node_rank || status.state == job_state::kRestarting) {
+    return assemble(status.generation, {});
+  }
+  constexpr Duration kPatience = 3s;
+  node_.peers().ask(scope_ == Scope::kWholeJob ? Job::kEveryNode : *status.node_rank, kRanksTopic,
+                    "", kPatience, [this, generation = status.generation](Peers::Answers answers) {
+                      assemble(generation, std::move(answers));
+                    });
+}
+
+void StatusSource::assemble(std::optional<int> generation, Peers::Answers answers) {
+  JobStatus status = current_();
+  if (status.generation != generation) return gather_again();
+  if (std::exchange(hosts_generation_, generation) != generation) hosts_.clear();
+
+  std::vector<RankStatus> own = plain_ranks(node_);
+  // Between generations the other nodes' ranks are not unknown: there are none.
+  const bool whole = scope_ == Scope::kWholeJob && status.state != job_state::kRestarting;
+  const int first = whole || own.empty() ? 0 : own.front().rank;
+  const int end = whole ? status.world_size : first + static_cast<int>(own.size());
+  auto job = [first, end, render = render_, status = std::move(status), own = std::move(own),
+              answers = std::move(answers),
+              hosts = whole ? hosts_ : std::vector<std::string>()]() mutable {
+    status.ranks = merge_ranks(first, end, answers, own, hosts);
+    Rendered rendered{render(status)};
+    for (RankStatus& rank : status.ranks) rendered.hosts.push_back(std::move(rank.host));
+    return rendered;
+  };
+  try {
+    renderer_.run(std::move(job), [this](Rendered rendered) {
+      hosts_ = std::move(rendered.hosts);
+      deliver(&rendered.text);
+    });
+  } catch (const Error&) {
+    deliver(nullptr);
+  }
+}
+
+void StatusSource::gather_again() {
+  for (Done& done : std::exchange(being_served_, {})) get(std::move(done));
+}
+
+void StatusSource::deliver(const std::string* text) {
+  constexpr Duration kDistance = 100ms;
+  next_allowed_ = Clock::now() + kDistance;
+  for (const Done& done : std::exchange(being_served_, {})) done(text);
+  if (!waiting_.empty()) spacing_.at(next_allowed_, [this] { gather(); });
+}
+
+}  // namespace muster
