@@ -59,16 +59,18 @@ class ControlService : public Service {
 
   ~ControlService() override { remove_control_socket(node_.runtime_folder()); }
 
-  void stopping(StopKind /*kind*/) override {
+  void stopping(StopKind kind) override {
+    asked_to_stop_ = kind == StopKind::kRequested;
     if (status_.state == job_state::kRunning) status_.state = job_state::kStopping;
   }
 
   void swept(const Task& done) override {
-    // Output outlives a restart, which must wait for nobody, but it does not outlive the job.
+    // Output outlives a recovery, which must wait for nobody, but it does not outlive the job.
     const bool all_well =
         std::all_of(node_.workers().begin(), node_.workers().end(),
                     [](const Worker& one) { return one.exit && one.exit->success(); });
-    if (!all_well && status_.restarts < status_.max_restarts) return done();
+    const bool failed = !std::exchange(asked_to_stop_, false) && !all_well;
+    if (failed && status_.restarts < status_.max_restarts) return done();
     output_.let_follower_finish(done);
   }
 
@@ -156,6 +158,7 @@ class ControlService : public Service {
   Node& node_;
   TimePoint started_ = Clock::now();
   JobStatus status_;
+  bool asked_to_stop_ = false;
   StatusSource whole_job_;
   OutputSource output_;
   std::vector<Respond> awaiting_stacks_;

@@ -1,0 +1,46 @@
+// A client's way to a running job.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "agent/control/socket.hpp"
+#include "base/error.hpp"
+#include "base/time.hpp"
+
+namespace muster {
+
+class JobEnded : public Error {
+ public:
+  JobEnded() : Error("the job has ended") {}
+};
+
+/// For one thread at a time. Everything blocks.
+class JobLink {
+ public:
+  /// Longer than an agent takes to give up on the nodes that it asks.
+  static constexpr Duration kPatience = 20s;
+  static constexpr Duration kPatienceForStacks = 80s;
+
+  virtual ~JobLink() = default;
+
+  /// Throws JobEnded, or Error if no answer comes in time.
+  virtual ControlAnswer exchange(const std::string& request, Duration patience) = 0;
+
+  /// Whether the agent has exited, and so has written its report.
+  virtual bool has_ended() = 0;
+
+  /// The body of the answer. Throws as exchange() does, and Error for a refusal.
+  std::string ask(const std::string& request, Duration patience = kPatience);
+};
+
+/// To the job on this host that has this runtime folder.
+std::unique_ptr<JobLink> link_to_folder(const std::string& folder);
+
+/// Reads one answer from a socket, keeping what follows it in `buffer`. Throws as exchange() does.
+ControlAnswer receive_answer(int socket, std::string& buffer, Duration patience);
+
+/// Sends one request. Throws JobEnded if nobody is there.
+void send_request(int socket, const std::string& request);
+
+}  // namespace muster

@@ -1,0 +1,125 @@
+#include "launcher/views/log_reader.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <thread>
+
+#include "agent/control/output_reader.hpp"
+#include "base/text.hpp"
+#include "launcher/views/log_printer.hpp"
+#include "launcher/views/terminal.hpp"
+
+namespace muster {
+namespace {
+
+constexpr Duration kFollowInterval = 100ms;
+
+std::vector<int> ranks_to_read(const LogChoice& choice, int world_size) {
+  std::set<int> ranks(choice.ranks.begin(), choice.ranks.end());
+  if (!ranks.empty() && *ranks.rbegin() >= world_size) {
+    throw UsageError(fmt::format("--rank: the job has no rank {}; its last is {}", *ranks.rbegin(),
+                                 world_size - 1));
+  }
+  for (int rank = 0; choice.ranks.empty() && rank < world_size; ++rank) ranks.insert(rank);
+  if (ranks.size() > OutputRequest::kMaxRanks) {
+    throw UsageError(fmt::format("that is {} ranks; choose at most {} with --rank", ranks.size(),
+                                 OutputRequest::kMaxRanks));
+  }
+  return {ranks.begin(), ranks.end()};
+}
+
+class LogReader {
+ public:
+  LogReader(JobLink& link, const LogChoice& choice, int world_size)
+      : link_(link),
+        choice_(choice),
+        last_lines_(choice.last_lines),
+        printer_(choice.ranks.size() != 1 && world_size > 1) {
+    for (const int rank : ranks_to_read(choice, world_size)) cursors_[rank] = {.rank = rank};
+  }
+
+  int read_what_is_kept() {
+    // A rank that writes faster than we read must not keep us for ever.
+    constexpr size_t kMoreThanIsKept = 8 << 20;
+    std::map<int, size_t> bytes;
+    std::vector<int> silent;
+    while (!cursors_.empty()) {
+      std::map<int, OutputCursor> unfinished;
+      for (const OutputPiece& piece : read_round()) {
+        const int rank = piece.next.rank;
+        bytes[rank] += piece.text.size();
+        if (piece.more && bytes[rank] < kMoreThanIsKept) unfinished[rank] = piece.next;
+        cursors_.erase(rank);
+      }
+      for (const auto& [rank, cursor] : cursors_) silent.push_back(rank);
+      cursors_ = std::move(unfinished);
+    }
+    print_out(printer_.finish());
+    if (!silent.empty()) print_remark("no answer came for " + format_ranks(silent));
+    return silent.empty() ? 0 : kExitFailure;
+  }
+
+  int follow() {
+    try {
+      for (int round = 1;; ++round) {
+        const std::vector<OutputPiece> pieces = read_round();
+        const auto has_more = [](const OutputPiece& piece) { return piece.more; };
+        if (std::any_of(pieces.begin(), pieces.end(), has_more)) continue;
+        if (choice_.ranks.empty() && round % 10 == 0) add_new_ranks();
+        std::this_thread::sleep_for(kFollowInterval);
+      }
+    } catch (const JobEnded& ended) {
+      print_out(printer_.finish());
+      print_remark(ended.what());
+    }
+    return 0;
+  }
+
+ private:
+  std::vector<OutputPiece> read_round() {
+    OutputRequest request{.last_lines = std::exchange(last_lines_, std::nullopt),
+                          .following = choice_.follow};
+    for (const auto& [rank, cursor] : cursors_) request.cursors.push_back(cursor);
+    std::vector<OutputPiece> pieces =
+        parse_output_pieces(link_.ask("logs " + output_request_json(request)));
+    for (const OutputPiece& piece : pieces) {
+      const int rank = piece.next.rank;
+      if (piece.skipped)
+        print_remark(fmt::format("some output of rank {} is no longer kept", rank));
+      print_out(printer_.add(rank, piece.text));
+      cursors_[rank] = piece.next;
+    }
+    return pieces;
+  }
+
+  /// An elastic job grows.
+  void add_new_ranks() {
+    const int world_size = parse_status(link_.ask("hello")).world_size;
+    for (int rank = 0; rank < std::min<int>(world_size, OutputRequest::kMaxRanks); ++rank) {
+      if (cursors_.try_emplace(rank, OutputCursor{.rank = rank}).second) printer_.use_labels();
+    }
+  }
+
+  JobLink& link_;
+  const LogChoice& choice_;
+  std::optional<int> last_lines_;
+  LogPrinter printer_;
+  std::map<int, OutputCursor> cursors_;
+};
+
+}  // namespace
+
+int print_logs(FoundJob& job, const LogChoice& choice) {
+  JobStatus status = parse_status(job.link->ask("hello"));
+  while (!status.generation) {
+    if (!choice.follow) throw Error("this node has had no workers yet; --follow waits for them");
+    std::this_thread::sleep_for(kFollowInterval);
+    status = parse_status(job.link->ask("hello"));
+  }
+  LogReader reader(*job.link, choice, status.world_size);
+  return choice.follow ? reader.follow() : reader.read_what_is_kept();
+}
+
+}  // namespace muster

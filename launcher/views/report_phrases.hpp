@@ -1,0 +1,38 @@
+// What the summary and the page both say of a report. None of it is made safe yet.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "launcher/report/accounting.hpp"
+#include "launcher/report/format.hpp"
+
+namespace muster {
+
+/// "failed with status 124 after 3 min 2 s and 1 restart".
+std::string outcome_sentence(const JobHistory& history);
+
+/// Names and values, such as the host, for those that the report has.
+std::vector<std::pair<std::string, std::string>> report_facts(const JobHistory& history);
+
+/// Nothing if the report has too few times for it.
+std::optional<Goodput> known_goodput(const JobHistory& history);
+
+/// "97.2%", and "11 min of training in 12 min".
+std::string goodput_percent(const Goodput& goodput);
+std::string goodput_sentence(const Goodput& goodput);
+
+/// What the reader should know is missing.
+std::vector<std::string> report_caveats(const ParsedReport& report);
+
+/// "generation 0, 14:02:07, restarted".
+std::string incident_circumstances(const IncidentRecord& incident);
+
+/// "ranks 0-1, 3", or its title.
+std::string stack_title(const StackGroup& group);
+
+/// The stage's name for a person.
+std::string stage_label(const RecoveryStage& stage);
+
+}  // namespace muster

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "launcher/report/format.hpp"
+#include "launcher/views/lines.hpp"
+
+namespace muster {
+
+/// The report for a terminal. Only the last fault has its detail and stacks, unless `full`.
+std::vector<Line> report_summary(const ParsedReport& report, size_t width, bool full);
+
+}  // namespace muster

@@ -1,0 +1,148 @@
+#include "launcher/views/slurm_relay.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <iostream>
+#include <thread>
+
+#include "agent/process/spawn.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "launcher/views/lines.hpp"
+#include "launcher/views/terminal.hpp"
+
+namespace muster {
+namespace {
+
+constexpr const char* kEndedRequest = "ended";
+constexpr const char* kNoJobHere = "no job here";
+
+Command relay_step(const std::string& job_id, int node) {
+  Command command{.arguments = {"srun", "--jobid=" + job_id, "--overlap", "--nodes=1", "--ntasks=1",
+                                fmt::format("--relative={}", node), "--gres=none", "--mpi=none",
+                                "--chdir=/", "--immediate=30", "--quiet", "--job-name=muster-view",
+                                own_executable(), "status", "--relay", job_id},
+                  .environment = current_environment()};
+  // In an allocation's shell these would shape the step, or label its output.
+  std::erase_if(command.environment, [](const auto& variable) {
+    const std::string& name = variable.first;
+    const bool finds_cluster = name.starts_with("SLURM_CONF") || name == "SLURM_JWT";
+    return (name.starts_with("SLURM_") || name.starts_with("SRUN_")) && !finds_cluster;
+  });
+  return command;
+}
+
+class StepLink : public JobLink {
+ public:
+  StepLink(const std::string& job_id, int node) : errors_(::memfd_create("srun", MFD_CLOEXEC)) {
+    std::array<int, 2> ends{};
+    if (!errors_ || ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+      throw_errno("cannot start srun");
+    }
+    socket_.reset(ends[0]);
+    const Fd theirs(ends[1]);
+    Command command = relay_step(job_id, node);
+    command.input = command.output = theirs.get();
+    command.errors = errors_.get();
+    srun_ = spawn(command);
+  }
+
+  /// The end of its input ends the step cleanly, where a signal would leave it failed in sacct.
+  ~StepLink() override {
+    ::shutdown(socket_.get(), SHUT_WR);
+    const TimePoint deadline = Clock::now() + 2s;
+    while (::waitpid(srun_, nullptr, WNOHANG) == 0) {
+      if (Clock::now() > deadline) ::kill(srun_, SIGKILL);
+      std::this_thread::sleep_for(10ms);
+    }
+  }
+
+  ControlAnswer exchange(const std::string& request, Duration patience) override {
+    send_request(socket_.get(), request);
+    ++unanswered_;
+    for (;;) {  // An answer that came too late must not be taken for this one.
+      ControlAnswer answer = receive_answer(socket_.get(), buffer_, patience + kPatience);
+      if (--unanswered_ == 0) return answer;
+    }
+  }
+
+  bool has_ended() override {
+    try {
+      return ask(kEndedRequest) == "yes";
+    } catch (const JobEnded&) {
+      return true;
+    }
+  }
+
+  std::string complaint() const {
+    return one_line(
+        trim(read_file(fmt::format("/proc/self/fd/{}", errors_.get()), 1024).value_or("")));
+  }
+
+ private:
+  Fd errors_;
+  Fd socket_;
+  pid_t srun_ = 0;
+  std::string buffer_;
+  int unanswered_ = 0;
+};
+
+ControlAnswer pass_on(std::vector<FoundJob>& jobs, const std::string& request) {
+  if (jobs.empty()) return {false, kNoJobHere};
+  if (jobs.size() > 1) {
+    return {false, fmt::format("that allocation runs {} jobs on {}; choose one there", jobs.size(),
+                               jobs.front().status.host)};
+  }
+  JobLink& link = *jobs.front().link;
+  if (request == kEndedRequest) return {true, link.has_ended() ? "yes" : "no"};
+  try {
+    return link.exchange(request,
+                         request == "stacks" ? JobLink::kPatienceForStacks : JobLink::kPatience);
+  } catch (const JobEnded&) {
+    throw;
+  } catch (const Error& error) {
+    return {false, error.what()};
+  }
+}
+
+}  // namespace
+
+FoundJob reach_slurm_job(const std::string& job_id) {
+  constexpr int kNodesToTry = 8;  // The first may be lost, or outside the job's step.
+  std::string complaint;
+  for (int node = 0; node < kNodesToTry; ++node) {
+    auto link = std::make_unique<StepLink>(job_id, node);
+    try {
+      const ControlAnswer answer = link->exchange("hello", JobLink::kPatience);
+      if (answer.ok) return {std::move(link), parse_status(answer.body)};
+      if (answer.body != kNoJobHere) throw Error(safe_text(answer.body));
+      complaint = "muster is not running in it";
+    } catch (const JobEnded&) {
+      if (complaint.empty()) complaint = link->complaint();
+      break;
+    }
+  }
+  throw Error(fmt::format("cannot reach SLURM job {}: {}", job_id, complaint));
+}
+
+int relay_to_local_job(const std::string& job_id) {
+  // A warning to the job reaches every step in it, this one too.
+  std::signal(SIGUSR1, SIG_IGN);
+  std::vector<FoundJob> jobs = find_local_jobs(job_id);
+  try {
+    for (std::string request; std::getline(std::cin, request);) {
+      print_out(encode_answer(pass_on(jobs, request)));
+    }
+  } catch (const JobEnded&) {
+    return 0;  // The other side reads the end of our output as the job's.
+  }
+  return 0;
+}
+
+}  // namespace muster

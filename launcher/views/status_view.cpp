@@ -1,0 +1,197 @@
+#include "launcher/views/status_view.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "base/text.hpp"
+#include "launcher/views/phrases.hpp"
+
+namespace muster {
+namespace {
+
+std::string rate_text(std::optional<double> rate) {
+  if (!rate) return "";
+  return fmt::format("{:.{}f}/s", *rate, *rate >= 100 ? 0 : (*rate >= 1 ? 1 : 3));
+}
+
+std::string memory_text(const RankStatus& rank) {
+  constexpr double kGiB = 1 << 30;
+  if (!rank.gpu_memory_used) return "";
+  const double used = static_cast<double>(*rank.gpu_memory_used) / kGiB;
+  if (!rank.gpu_memory_total) return fmt::format("{:.1f}G", used);
+  return fmt::format("{:.1f}/{:.0f}G", used, static_cast<double>(*rank.gpu_memory_total) / kGiB);
+}
+
+Span state_span(const JobStatus& status) {
+  return {one_line(status.state),
+          status.state == job_state::kRunning ? Tone::kGood : Tone::kWarning};
+}
+
+void add_entry(std::vector<Line>& lines, const Line& title, const std::string& text, size_t width,
+               size_t max_lines) {
+  lines.push_back(title);
+  std::vector<std::string> pieces = wrap_text(text, width - std::min<size_t>(width, 2));
+  if (max_lines <= 1) {
+    lines.back().push_back({": " + join(pieces, " ")});
+    return;
+  }
+  while (pieces.size() > max_lines - 1) {  // The rest goes on the last line, for painting to cut.
+    pieces[pieces.size() - 2] += " " + pieces.back();
+    pieces.pop_back();
+  }
+  for (const std::string& piece : pieces) lines.push_back({{"  " + piece}});
+}
+
+}  // namespace
+
+const StateLook& look_of(std::string_view state) {
+  static constexpr auto kLooks = std::to_array<StateLook>({{"failed", 'X', Tone::kBad, 7},
+                                                           {"stalled", 'S', Tone::kBad, 6},
+                                                           {"stopped", 'T', Tone::kBad, 5},
+                                                           {kUnknownRankState, '?', Tone::kBad, 4},
+                                                           {"waiting", 'w', Tone::kWarning, 3},
+                                                           {"starting", ':', Tone::kPlain, 2},
+                                                           {"exited", '-', Tone::kFaint, 1},
+                                                           {"running", '.', Tone::kGood, 0}});
+  static constexpr StateLook kOther{"", 'o', Tone::kPlain, 0};
+  const auto* const found = std::find_if(
+      kLooks.begin(), kLooks.end(), [&](const StateLook& look) { return look.state == state; });
+  return found == kLooks.end() ? kOther : *found;
+}
+
+std::vector<Line> job_heading(const JobStatus& status) {
+  std::string facts = fmt::format(", up {}", seconds_text(status.uptime_seconds));
+  if (status.generation) {
+    facts += fmt::format(", {} on {}, generation {}, restarts {} of {}",
+                         count_of(status.world_size, "rank"), count_of(status.nodes, "node"),
+                         *status.generation, status.restarts, status.max_restarts);
+  }
+  const std::string scheduler =
+      status.scheduler_job.empty() ? "" : fmt::format(" (SLURM {})", status.scheduler_job);
+  return {{{one_line("job " + status.id + scheduler), Tone::kStrong},
+           {"  " + one_line(command_text(status.command))}},
+          {state_span(status), {facts}}};
+}
+
+Line rank_summary(const std::vector<RankStatus>& ranks, bool with_marks) {
+  std::map<std::pair<int, std::string>, int> counts;
+  std::vector<long long> steps;
+  for (const RankStatus& rank : ranks) {
+    ++counts[{-look_of(rank.state).urgency, rank.state}];
+    if (rank.step) steps.push_back(*rank.step);
+  }
+  Line line;
+  for (const auto& [key, count] : counts) {
+    const StateLook& look = look_of(key.second);
+    if (!line.empty()) line.push_back({", "});
+    line.push_back({fmt::format("{} {}", count, one_line(key.second)), look.tone});
+    if (with_marks) line.push_back({fmt::format(" ({})", look.mark), look.tone});
+  }
+  if (!steps.empty()) {
+    const auto [least, most] = std::minmax_element(steps.begin(), steps.end());
+    line.push_back({*least == *most ? fmt::format("; step {}", *least)
+                                    : fmt::format("; steps {} to {}", *least, *most)});
+  }
+  return line;
+}
+
+std::vector<Line> rank_table(const std::vector<RankStatus>& ranks, bool with_pids) {
+  std::vector<Line> rows;
+  rows.reserve(ranks.size());
+  for (const RankStatus& rank : ranks) {
+    const std::optional<double>& idle = rank.seconds_since_progress;
+    rows.push_back({{std::to_string(rank.rank)},
+                    {one_line(rank.host)},
+                    {one_line(rank.gpu)},
+                    {with_pids && rank.pid != 0 ? std::to_string(rank.pid) : ""},
+                    {one_line(rank.state), look_of(rank.state).tone},
+                    {rank.step ? std::to_string(*rank.step) : ""},
+                    {rate_text(rank.rate)},
+                    {rank.gpu_percent ? fmt::format("{}%", *rank.gpu_percent) : ""},
+                    {memory_text(rank)},
+                    {idle ? (*idle < 1 ? "now" : seconds_text(*idle) + " ago") : ""},
+                    {one_line(rank.detail)}});
+  }
+  return lay_out_table({{"RANK", true},
+                        {"HOST", false, 24},
+                        {"GPU", false, 12},
+                        {"PID", true},
+                        {"STATE", false, 12},
+                        {"STEP", true},
+                        {"RATE", true},
+                        {"USE", true},
+                        {"MEMORY", true},
+                        {"PROGRESS", true},
+                        {"DETAIL", false, 200}},
+                       rows);
+}
+
+std::vector<Line> trouble_lines(const JobStatus& status, size_t width, size_t lines_each) {
+  std::vector<Line> lines;
+  for (auto each = status.incidents.rbegin(); each != status.incidents.rend(); ++each) {
+    add_entry(lines,
+              {{clock_text(each->time) + " ", Tone::kFaint},
+               {one_line(incident_title(each->kind, each->rank, each->host)),
+                is_fault(each->kind) ? Tone::kBad : Tone::kStrong},
+               {fmt::format(" in generation {}", each->generation)}},
+              each->summary, width, lines_each);
+  }
+  for (const Finding& finding : status.findings) {
+    add_entry(lines,
+              {{"finding  ", Tone::kFaint},
+               {one_line(finding_title(finding.id, finding.rank)), Tone::kWarning}},
+              finding.summary + " " + finding.remedy, width, lines_each);
+  }
+  return lines;
+}
+
+std::vector<Line> status_lines(const JobStatus& status, size_t width, bool all_ranks) {
+  constexpr size_t kMaxRows = 64;
+  std::vector<Line> lines = job_heading(status);
+  const auto add_part = [&](const std::vector<Line>& part) {
+    if (!part.empty()) lines.emplace_back();
+    lines.insert(lines.end(), part.begin(), part.end());
+  };
+  if (!status.log_folder.empty()) lines.push_back({{"logs in " + one_line(status.log_folder)}});
+  add_paragraph(lines, status.note, 0, width, Tone::kWarning);
+
+  std::vector<RankStatus> shown = status.ranks;
+  if (!all_ranks && shown.size() > kMaxRows) {
+    std::erase_if(shown, [](const RankStatus& rank) { return !look_of(rank.state).is_trouble(); });
+    shown.resize(std::min(shown.size(), kMaxRows));
+    Line summary = rank_summary(status.ranks, false);
+    summary.push_back({"; --all shows every rank", Tone::kFaint});
+    add_part({summary});
+  }
+  if (!shown.empty()) add_part(rank_table(shown, true));
+  add_part(trouble_lines(status, width, std::string::npos));
+  return lines;
+}
+
+std::vector<Line> job_list_lines(const std::vector<JobStatus>& jobs) {
+  std::vector<Line> rows;
+  rows.reserve(jobs.size());
+  for (const JobStatus& job : jobs) {
+    const bool answered = job.pid != 0;
+    rows.push_back({{one_line(job.id), Tone::kStrong},
+                    {one_line(job.scheduler_job)},
+                    {answered ? std::to_string(job.pid) : ""},
+                    state_span(job),
+                    {job.generation ? std::to_string(job.world_size) : ""},
+                    {answered ? seconds_text(job.uptime_seconds) : ""},
+                    {one_line(answered ? command_text(job.command) : job.note)}});
+  }
+  return lay_out_table({{"ID"},
+                        {"SLURM"},
+                        {"PID", true},
+                        {"STATE"},
+                        {"RANKS", true},
+                        {"UP", true},
+                        {"COMMAND", false, 100}},
+                       rows);
+}
+
+}  // namespace muster
