@@ -7,6 +7,7 @@
 
 #include "agent/process/sweep.hpp"
 #include "base/error.hpp"
+#include "base/remedy.hpp"
 
 namespace muster {
 namespace {
@@ -24,7 +25,7 @@ std::vector<int> job_signals(const JobSpec& spec) {
 
 Outcome outcome_of(const std::exception& error) {
   const bool usage = dynamic_cast<const UsageError*>(&error) != nullptr;
-  return {Outcome::Kind::kFailed, usage ? kExitUsage : kExitFailure, 0, error.what()};
+  return {Outcome::Kind::kFailed, usage ? kExitUsage : kExitFailure, 0, with_remedy(error)};
 }
 
 Agent::Agent(const JobSpec& spec, Folders folders, Fd guardian_link)
@@ -43,6 +44,7 @@ Agent::Agent(const JobSpec& spec, Folders folders, Fd guardian_link)
       bulletin_(spec.silenced_findings, events_, peers_),
       output_(loop_, spec, folders_.runtime + "/output",
               {[this](int local_rank, Stream stream, std::string_view text) {
+                 job_->progressed();
                  hooks_.each([&](Service& service) {
                    service.output(workers().at(local_rank), stream, text);
                  });

@@ -9,6 +9,7 @@
 #include "agent/worker_command.hpp"
 #include "base/files.hpp"
 #include "base/procfs.hpp"
+#include "base/remedy.hpp"
 #include "base/text.hpp"
 #include "base/trace.hpp"
 
@@ -147,10 +148,8 @@ void Supervisor::launch(const std::vector<pid_t>& adopted) {
 void Supervisor::cannot_start(const std::exception& error) {
   const auto* spawn_error = dynamic_cast<const SpawnError*>(&error);
   const int status = spawn_error != nullptr ? spawn_error->status() : kExitFailure;
-  std::string summary = fmt::format("on host {}: {}", node_.spec().rendezvous.host, error.what());
-  if (spawn_error == nullptr && contains(summary, errno_text(EMFILE))) {
-    summary += "; raise the limit on open files (ulimit -n)";
-  }
+  const std::string summary =
+      fmt::format("on host {}: {}", node_.spec().rendezvous.host, with_remedy(error));
   fail({.exit_code = status, .summary = summary, .permanent = status != kExitFailure},
        StopKind::kFailure);
 }

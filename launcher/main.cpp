@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
+#include "base/remedy.hpp"
 #include "launcher/commands/commands.hpp"
 #include "launcher/hostfile/hostfile.hpp"
 #include "rendezvous/verdict.hpp"
@@ -32,7 +33,7 @@ int dispatch(std::string_view called_as, const Arguments& words) {
 }
 
 int fail(const std::exception& error, int status) {
-  write_all(STDERR_FILENO, std::string("muster: ") + error.what() + "\n");
+  write_all(STDERR_FILENO, std::string("muster: ") + with_remedy(error) + "\n");
   return status;
 }
 

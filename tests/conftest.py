@@ -5,6 +5,7 @@ import tempfile
 
 import pytest
 from support.jobs import Launcher
+from support.terminal import Terminal
 
 
 @functools.lru_cache(maxsize=None)
@@ -29,3 +30,10 @@ def muster(request, tmp_path):
         launcher = Launcher(tmp_path, runtime, gpus=bool(request.node.get_closest_marker("gpu")))
         yield launcher
         launcher.close()
+
+
+@pytest.fixture
+def terminal():
+    made = Terminal()
+    yield made
+    made.close()

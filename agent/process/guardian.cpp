@@ -1,6 +1,5 @@
 #include "agent/process/guardian.hpp"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -123,17 +122,9 @@ class Guardian {
   std::optional<Exit> exit_;
 };
 
-/// A closed standard descriptor would be taken by the next file opened, and then written to.
-void fill_standard_descriptors() {
-  for (int fd = 0; fd <= STDERR_FILENO; ++fd) {
-    if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
-  }
-}
-
 }  // namespace
 
 GuardedEnd guard(const std::vector<int>& signals, const std::function<int(Fd link)>& agent) {
-  fill_standard_descriptors();
   std::signal(SIGCHLD, SIG_DFL);
   std::vector<int> watched = signals;
   watched.insert(watched.end(), {SIGCHLD, SIGCONT});

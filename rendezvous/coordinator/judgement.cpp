@@ -80,6 +80,7 @@ Incident find_cause(const std::vector<Chair>& chairs, Motive motive, const std::
                     })};
   std::vector<int>& followers = incident.followers;
   for (const Failure& failure : seen) {
+    incident.cause.permanent |= failure.permanent;  // As when the teardown leaves a process stuck.
     if (failure.rank && failure.rank != incident.cause.rank) followers.push_back(*failure.rank);
   }
   std::sort(followers.begin(), followers.end());

@@ -92,7 +92,9 @@ class Job:
         return json.loads(self.report_path.read_text())
 
     def __repr__(self):
-        return f"<job: {self.status}\n--- stdout\n{self.out[-4000:]}\n--- stderr\n{self.err[-6000:]}>"
+        return (
+            f"<job: {self.status}\n--- stdout\n{self.out[-4000:]}\n--- stderr\n{self.err[-6000:]}>"
+        )
 
     def expect(self, pattern, count=1):
         """Waits until stdout and stderr hold `count` matches, and returns re.findall's list."""

@@ -1,0 +1,12 @@
+// What to do about a machine that has run out of something, whichever call noticed it.
+#pragma once
+
+#include <exception>
+#include <string>
+
+namespace muster {
+
+/// The error's message, followed by a remedy if it tells of a shortage and names none itself.
+std::string with_remedy(const std::exception& error);
+
+}  // namespace muster
