@@ -1,0 +1,201 @@
+"""The workers' output: piped, on a terminal, and in files."""
+
+import os
+import re
+import signal
+import subprocess
+
+import psutil
+from support.jobs import until
+
+BOTH_STREAMS = ("--no-python", "sh", "-c", 'echo "out $RANK"; echo "err $RANK" >&2')
+
+
+def attempt_folder(root):
+    (folder,) = root.glob("*/attempt_0")
+    return folder
+
+
+def test_piped_bytes_pass_unchanged(muster):
+    data = bytes(range(256)) * 5000 + b"no newline"
+    (muster.folder / "data").write_bytes(data)
+    job = muster.run("--quiet", "--no-python", "sh", "-c", "cat data; printf '\\033[1mx\\r' >&2")
+    assert job.out_bytes == data
+    assert job.err == "\x1b[1mx\r"
+
+
+def test_eight_ranks_printing_at_once_share_no_line_and_lose_none(muster):
+    script = muster.script(
+        """
+        import os
+        rank = os.environ["RANK"]
+        for i in range(300):
+            for piece in (f"{rank}:{i}:", rank * (200_000 if i % 100 == 0 else 50), "\\n"):
+                os.write(1, piece.encode())
+        """
+    )
+    lines = muster.run("--nproc-per-node", 8, script).out.splitlines()
+    for rank in "01234567":
+        assert [line for line in lines if line[0] == rank] == [
+            f"{rank}:{i}:{rank * (200_000 if i % 100 == 0 else 50)}" for i in range(300)
+        ]
+
+
+def test_unfinished_last_lines_stay_apart(muster):
+    job = muster.run("--nproc-per-node", 3, "--no-python", "sh", "-c", 'printf "end$RANK"')
+    assert sorted(job.out.split("\n")) == ["end0", "end1", "end2"]
+
+
+def test_tee_redirects_and_filters(muster):
+    logs = muster.folder / "logs"
+    job = muster.run(
+        *("--nproc-per-node", 3, "--log-dir", logs, "--tee", "0:3,2:1", "--redirects", "1:2"),
+        *("--local-ranks-filter", "0,1", "--duplicate-stdout-filters", "out,zzz", "--role", "t"),
+        *BOTH_STREAMS,
+    )
+    assert sorted(job.out.splitlines()) == ["[t0]:out 0", "out 1"]
+    assert re.findall(r".*err \d", job.err) == ["[t0]:err 0"]
+    folder = attempt_folder(logs)
+    assert {str(p.relative_to(folder)): p.read_text() for p in folder.rglob("*.log")} == {
+        "0/stdout.log": "out 0\n",
+        "0/stderr.log": "err 0\n",
+        "1/stderr.log": "err 1\n",
+        "2/stdout.log": "out 2\n",
+        "filtered_stdout.log": "[t0]:out 0\n",
+    }
+
+
+def test_the_prefix_template(muster):
+    template = {"TORCHELASTIC_LOG_LINE_PREFIX_TEMPLATE": "<${role_name}/${rank}/${local_rank}> "}
+    assert muster.run("--tee", 1, *BOTH_STREAMS, env=template).out == "<default/0/0> out 0\n"
+
+
+def test_each_restart_has_its_own_folder(muster):
+    logs = muster.folder / "logs"
+    worker = 'echo "try $TORCHELASTIC_RESTART_COUNT"; exit 1'
+    flags = ("--max-restarts", 1, "--log-dir", logs, "-r", 1, "--rdzv-id", "exp")
+    muster.run(*flags, "--no-python", "sh", "-c", worker, status=1)
+    (run,) = logs.iterdir()
+    assert re.fullmatch(r"exp_\w{8}", run.name)
+    assert [(run / f"attempt_{n}/0/stdout.log").read_text() for n in (0, 1)] == [
+        "try 0\n",
+        "try 1\n",
+    ]
+
+
+def test_a_log_folder_that_cannot_be_made_is_a_wrong_command(muster):
+    job = muster.run("--log-dir", "/proc/none", *BOTH_STREAMS, status=2)
+    assert "/proc/none" in job.err
+    assert "--log-dir" in job.err
+
+
+def test_fold_prints_a_common_line_once(muster):
+    # Each rank writes once all are up, so that a slow start does not pass for a line of its own.
+    worker = (
+        'touch "$RANK"; until [ -e 0 ] && [ -e 1 ] && [ -e 2 ]; do :; done; echo "same\nown $RANK"'
+    )
+    lines = muster.run("--nproc-per-node", 3, "--fold", "--no-python", "sh", "-c", worker).out
+    assert sorted(lines.splitlines()) == ["[0-2] same", "[0] own 0", "[1] own 1", "[2] own 2"]
+
+
+def test_on_a_terminal_lines_carry_their_rank_and_workers_see_a_terminal(muster, terminal):
+    script = muster.script(
+        """
+        import os, sys
+        print(f"\\x1b[31mtty\\x1b[0m {sys.stdout.isatty()} {os.get_terminal_size(2).columns}.")
+        """
+    )
+    muster.start("--nproc-per-node", 2, script, **terminal.options()).wait(0)
+    terminal.expect(r"\x1b\[31mtty\S+ \w+ \d+\.", 2)
+    assert {"[0] tty True 96.", "[1] tty True 96."} <= set(terminal.rows())
+
+
+def test_a_progress_bar_redraws_in_place_below_other_ranks_lines(muster, terminal):
+    script = muster.script(
+        """
+        import os, sys, time
+        if os.environ["RANK"] == "0":
+            for percent in (10, 50, 100):
+                sys.stderr.write(f"\\rbar {percent}%")
+                sys.stdin.readline()
+            sys.stderr.write("\\n")
+        else:
+            while not os.path.exists("go"):
+                time.sleep(0.01)
+            print("hello")
+        """
+    )
+    for flags, prefix in (((), "[{}] "), (("--tee", 3), "[default{}]:")):
+        terminal.text = ""
+        options = {**terminal.options(), "stdin": subprocess.PIPE, "preexec_fn": None}
+        job = muster.start("--nproc-per-node", 2, "--quiet", *flags, script, **options)
+        terminal.expect("bar 10%")
+        (muster.folder / "go").touch()
+        terminal.expect("hello")
+        job.process.stdin.close()
+        terminal.expect(r"bar 100%\r\n")
+        job.wait(0)
+        (muster.folder / "go").unlink()
+        assert terminal.rows() == [prefix.format(1) + "hello", prefix.format(0) + "bar 100%", ""]
+
+
+def test_one_rank_has_the_terminals_input_and_its_prompt_shows(muster, terminal):
+    script = muster.script(
+        """
+        import os
+        secret = 6 * 7 + int(os.environ["RANK"])
+        breakpoint()
+        print("done")
+        """
+    )
+    job = muster.start("--nproc-per-node", 2, "--stdin-rank", 1, script, **terminal.options())
+    terminal.expect(r"\(Pdb\) ")
+    terminal.expect(r"passed the breakpoint at \S+train.py:3.*--stdin-rank 0")
+    terminal.type("p secret * 1000\nc\n")
+    terminal.expect("43000")
+    job.wait(0)
+
+
+def test_a_prompt_shows_through_a_pipe_and_only_rank_0_reads(muster):
+    worker = '[ "$RANK" = 0 ] && printf "name? "; read -r name; echo "rank $RANK read <$name>" >&2'
+    job = muster.start("--nproc-per-node", 2, "--no-python", "sh", "-c", worker, stdin=-1)
+    job.expect(r"name\? ")
+    job.process.stdin.write(b"ada\n")
+    job.process.stdin.close()
+    assert sorted(re.findall("rank . read.*", job.wait(0).err)) == [
+        "rank 0 read <ada>",
+        "rank 1 read <>",
+    ]
+
+
+def test_a_reader_that_never_reads_costs_no_memory_and_no_supervision(muster):
+    unread, stdout = os.pipe()
+    worker = 'echo "pid $$$$" >&2; [ "$MUSTER_GENERATION" = 0 ] && exec yes; sleep 1000'
+    job = muster.start("--max-restarts", 1, "--no-python", "sh", "-c", worker, stdout=stdout)
+    os.close(stdout)
+    flooder = psutil.Process(int(job.expect(r"pid (\d+)")[0]))
+    until(lambda: flooder.io_counters().write_chars > 4 << 20, "the backlog to fill")
+    until(lambda: flooder.status() == psutil.STATUS_SLEEPING, "the worker to block")
+    assert flooder.io_counters().write_chars < 8 << 20
+    assert job.agent().memory_info().rss < 100 << 20
+    flooder.kill()
+    job.expect(r"^pid \d+", 2)
+    job.signal(signal.SIGTERM)
+    job.wait(143)
+    os.close(unread)
+
+
+def test_a_full_disk_or_a_closed_pipe_is_said_once_and_ends_nothing(muster):
+    closed, broken = os.pipe()
+    os.close(closed)
+    for stdout, why in ((os.open("/dev/full", os.O_WRONLY), "No space"), (broken, "Broken pipe")):
+        job = muster.run("--no-python", "seq", 1_000_000, stdout=stdout)
+        os.close(stdout)
+        assert job.err.count(f"cannot write to stdout: {why}") == 1
+
+
+def test_a_log_file_that_cannot_grow_ends_nothing(muster):
+    limited = ["sh", "-c", 'ulimit -f 2000; exec "$@"', "sh"]
+    job = muster.run("--tee", 1, "--no-python", "seq", 300_000, prefix=limited)
+    assert "stdout.log: File too large" in job.err
+    assert job.out.endswith("[default0]:300000\n")

@@ -1,0 +1,103 @@
+"""A machine that runs out of something gives a clear message, or no harm."""
+
+import os
+import shutil
+import socket
+import subprocess
+
+import pytest
+from support.jobs import BUILD, MUSTER
+
+
+def under(limit):
+    return ["sh", "-c", f'{limit}; exec "$@"', "sh"]
+
+
+@pytest.mark.parametrize("descriptors", [8, 12, 16, 24, 40])
+def test_too_few_descriptors(muster, descriptors):
+    job = muster.run(
+        *("--nproc-per-node", 16, "--no-python", "sleep", 1000),
+        prefix=under(f"ulimit -n {descriptors}"),
+        status=1,
+    )
+    assert "Too many open files" in job.err
+    assert "ulimit -n" in job.err
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to become a user with no processes")
+@pytest.mark.parametrize("processes", [1, 2, 4, 10])
+def test_too_few_pids(muster, processes):
+    runtime = muster.env["MUSTER_RUNTIME_DIR"]
+    user = 60000 + os.getpid() % 4000
+    os.chown(runtime, user, user)
+    job = muster.spawn(
+        *("setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"),
+        *("prlimit", f"--nproc={processes}", shutil.copy(MUSTER, runtime)),
+        *("--nproc-per-node", 16, "--no-python", "sleep", 1000),
+        cwd=runtime,
+    ).wait(1)
+    assert "ulimit -u" in job.err
+    assert job.processes() == []
+
+
+def test_a_home_folder_that_cannot_be_written(muster):
+    nowhere = {"HOME": "/proc/none", "XDG_CACHE_HOME": None, "TMPDIR": "/proc/none"}
+    for flags in ((), ("--warm",)):
+        job = muster.run(*flags, "--log-dir", "/dev/null", muster.script("print(1)"), env=nowhere)
+        assert job.out == "1\n"
+
+
+def test_a_runtime_folder_that_others_may_write_is_refused(muster):
+    shared = muster.folder / "shared"
+    shared.mkdir()
+    shared.chmod(0o777)
+    job = muster.run("--no-python", "true", env={"MUSTER_RUNTIME_DIR": shared}, status=1)
+    assert "others may write to it" in job.err
+
+
+@pytest.mark.namespaces
+def test_a_disk_that_fills_up_under_the_job(muster):
+    runtime = muster.env["MUSTER_RUNTIME_DIR"]
+    script = muster.script(
+        """
+        import os, sys
+        if os.environ["MUSTER_GENERATION"] == "0":
+            os.system(f"cat /dev/zero >{os.environ['TMPDIR']}/filler")
+            print("line\\n" * 100_000)
+            sys.exit(3)
+        print("restarted")
+        """
+    )
+    mount = f"mount -t tmpfs -o size=4m,mode=700 none {runtime}"
+    job = muster.run(
+        "--max-restarts", 1, "--tee", 1, script, prefix=["unshare", "--mount", *under(mount)]
+    )
+    assert "No space left on device; the job goes on" in job.err
+    assert job.out.endswith("restarted\n")
+
+
+def test_a_jump_of_the_wall_clock(muster):
+    # Each shift is held for longer than the agent's slowest periodic look.
+    worker = "for s in 40000000 -40000000; do ln -sfn -- $s clock-shift; date +%s; sleep 1.2; done"
+    job = muster.run(
+        *("--hang-timeout", "1h", "--startup-timeout", "1h", "--no-python", "sh", "-c", worker),
+        env={"LD_PRELOAD": BUILD / "lib" / "libshifted_clock.so"},
+        report=True,
+    )
+    ahead, behind = map(int, job.out.split())
+    assert ahead - behind > 79_000_000
+    assert job.report["incidents"] == []
+    assert "warning" not in job.err
+
+
+def test_idle_and_garbled_clients_of_the_store_do_not_stop_supervision(muster):
+    worker = 'echo "port $MASTER_PORT"; read -r _; exit 6'
+    job = muster.start("--no-python", "sh", "-c", worker, stdin=subprocess.PIPE)
+    port = int(job.expect(r"port (\d+)")[0])
+    clients = [socket.create_connection(("127.0.0.1", port)) for _ in range(300)]
+    for client in clients[::2]:
+        client.sendall(b"\xff" * 100)
+    job.process.stdin.close()
+    job.wait(6)
+    for client in clients:
+        client.close()
