@@ -20,10 +20,10 @@ target_include_directories(muster_worker
   PRIVATE ${own_headers} ${rendezvous_headers} ${base_headers})
 target_link_libraries(muster_worker INTERFACE $<$<LINK_LANGUAGE:C>:stdc++>)
 
-# What the room's unit tests link: the library, its inner headers, and a store to talk to.
+# What the room's unit tests link: the library and its inner headers.
 add_library(muster_worker_api INTERFACE)
-target_include_directories(muster_worker_api INTERFACE ${own_headers})
-target_link_libraries(muster_worker_api INTERFACE muster_worker muster_rendezvous)
+target_include_directories(muster_worker_api INTERFACE ${own_headers} ${base_headers})
+target_link_libraries(muster_worker_api INTERFACE muster_worker)
 
 include(install/Nccl.cmake)
 include(install/Install.cmake)

@@ -16,8 +16,15 @@ _TEN_YEARS = 10 * 365 * 86400
 def heartbeat(step: int | None = None) -> None:
     """Says that this worker has made progress. From the first call on, only that counts."""
     if step is not None:
-        words[STEP] = step
+        try:
+            words[STEP] = step
+        except (TypeError, ValueError):
+            raise not_a_step(step) from None
     words[BEATS] += 1
+
+
+def not_a_step(value: object) -> TypeError:
+    return TypeError(f"a step must be a 64-bit integer, not {value!r}")
 
 
 class _Phase(NamedTuple):

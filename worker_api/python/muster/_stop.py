@@ -7,6 +7,7 @@ import time
 
 from . import _page, _signals
 from ._page import STAGE, words
+from ._progress import not_a_step
 
 _last_step = _page.NONE
 _offset = 0
@@ -19,7 +20,10 @@ def should_stop(step: int) -> bool:
     installs handlers for SIGTERM and SIGUSR1. After one of those, or `muster stop`, a call waits
     until the ranks have agreed.
     """
-    position = _position(operator.index(step))
+    try:
+        position = _position(operator.index(step))
+    except TypeError:
+        raise not_a_step(step) from None
     if not _page.watched:
         return False
     _signals.install()

@@ -1,0 +1,151 @@
+// The server and the client, over real sockets.
+#include "rendezvous/store/server.hpp"
+
+#include <unistd.h>
+
+#include <future>
+#include <list>
+#include <thread>
+
+#include "base/connection.hpp"
+#include "rendezvous/store/client.hpp"
+#include "talker.hpp"
+
+namespace muster {
+namespace {
+
+constexpr Duration kStorePatience = 200s;
+
+class RunningStore {
+ public:
+  explicit RunningStore(StoreLimits limits = {})
+      : server_(loop_, limits),
+        listener_(loop_, listen_tcp({"127.0.0.1", 0}),
+                  [this](Fd socket) { server_.adopt(std::move(socket)); }),
+        thread_([this] { loop_.run(); }) {}
+  ~RunningStore() { loop_.post([this] { loop_.stop(); }); }
+
+  uint16_t port() const { return local_endpoint(listener_.fd()).port; }
+  StoreClient client() const { return {"127.0.0.1", port(), kStorePatience}; }
+  store::ClientSocket socket() const { return {"127.0.0.1", port(), deadline()}; }
+  static TimePoint deadline() { return Clock::now() + kStorePatience; }
+
+  /// Runs `call` on the server's thread.
+  template <typename Call>
+  auto visit(Call call) {
+    const auto task = std::make_shared<std::packaged_task<decltype(call(server_))()>>(
+        [&] { return call(server_); });
+    auto result = task->get_future();
+    loop_.post([task] { (*task)(); });
+    return result.get();
+  }
+
+ private:
+  Loop loop_;
+  StoreServer server_;
+  Listener listener_;
+  std::jthread thread_;
+};
+
+}  // namespace
+
+TEST_CASE("store client: each call") {
+  const RunningStore running;
+  StoreClient client = running.client();
+  const std::string large(8 << 20, '\0');
+  client.set("large", large);
+  CHECK(bool(client.get("large", kStorePatience) == large));
+  CHECK(client.add("count", 5) == 5);
+  CHECK(client.compare_set("count", "5", "7") == "7");
+  CHECK(client.missing({"none", "count", "other"}) == std::vector<size_t>{0, 2});
+  CHECK(client.missing(std::vector<std::string>(3000, "none")).size() == 3000);
+  CHECK(client.erase("count"));
+  CHECK(!client.erase("count"));
+  CHECK(!client.get("count", 1ms));
+  for (int i = 0; i < 100; ++i) CHECK(client.wait({"large"}, 0s));  // Crosses its cancellation.
+  CHECK_THROWS_AS(client.wait(std::vector<std::string>((128 << 10) + 1), 0s), UsageError);
+  CHECK(client.add("count", 1) == 1);
+}
+
+TEST_CASE("store client: a port with no store is named") {
+  const uint16_t port = RunningStore().port();
+  CHECK_THROWS_WITH(StoreClient("127.0.0.1", port, 10ms),
+                    Has("cannot reach the store at 127.0.0.1:" + std::to_string(port)));
+}
+
+TEST_CASE("store server: a refused request closes that connection only") {
+  const RunningStore running;
+  StoreClient good = running.client();
+  StoreClient bad = running.client();
+  bad.set("word", "abc");
+  CHECK_THROWS_WITH(bad.add("word", 1), Has("lost the store"));
+  CHECK_THROWS_WITH(bad.ping(), Has("an earlier call failed"));
+  CHECK(good.get("word", kStorePatience) == "abc");
+}
+
+TEST_CASE("store server: connections past the limit are closed") {
+  const RunningStore running({.connections = 1});
+  StoreClient first = running.client();
+  first.ping();
+  CHECK_THROWS_WITH(running.client().ping(), Has("lost the store"));
+  CHECK(first.add("count", 1) == 1);
+}
+
+TEST_CASE("store server: a reset closes every connection and forgets every key") {
+  RunningStore running;
+  StoreClient old = running.client();
+  old.add("count", 1);
+  running.visit([](StoreServer& server) { server.reset(); });
+  CHECK_THROWS_WITH(old.add("count", 1), Has("lost the store"));
+  CHECK(running.client().add("count", 1) == 1);
+}
+
+TEST_CASE("store server: it knows who waits for what, and one key releases them all") {
+  using namespace store::wire;
+  RunningStore running;
+  std::list<store::ClientSocket> waiters;
+  for (int i = 0; i < 300; ++i) {
+    store::ClientSocket& waiter = waiters.emplace_back(running.socket());
+    waiter.send(kOpening + request(kWait, 1, "/go") + request(kPing) + std::string("*\0\0\0", 4),
+                RunningStore::deadline());
+    waiter.receive(4, RunningStore::deadline());
+  }
+  const auto visitors = running.visit([](StoreServer& server) { return server.visitors(); });
+  REQUIRE(visitors.size() == 300);
+  CHECK(visitors[0].pid == '*');
+  CHECK(visitors[0].peer.host == "127.0.0.1");
+  CHECK(visitors[0].awaited == std::vector<std::string>{"/go"});
+
+  running.client().set("go", "");
+  for (auto& waiter : waiters) REQUIRE(waiter.receive(1, RunningStore::deadline()) == kZero);
+}
+
+TEST_CASE("store server: a client that reads late holds up nobody, and gets every reply") {
+  using namespace store::wire;
+  const RunningStore running;
+  const std::string value(GENERATE(10'000, 1'000'000), 'v');
+  const size_t count = 30'000'000 / value.size();  // More than the sockets hold.
+  std::string requests = kOpening + request(kSet, "/k", value);
+  for (size_t i = 0; i < count; ++i) requests += request(kGet, "/k");
+  store::ClientSocket slow = running.socket();
+  slow.send(requests, RunningStore::deadline());
+  CHECK(bool(running.client().get("k", kStorePatience) == value));
+  size_t whole = 0;
+  for (size_t i = 0; i < count; ++i) {
+    if (slow.receive(8 + value.size(), RunningStore::deadline()) == field(value)) ++whole;
+  }
+  CHECK(whole == count);
+}
+
+TEST_CASE("store server: a client that sends and leaves at once is heard, and then forgotten") {
+  RunningStore running;
+  const std::string value(GENERATE(1, 64 << 10, 1 << 20), 'v');
+  running.client().set("k", value);
+  CHECK(bool(running.client().get("k", kStorePatience) == value));
+  const TimePoint deadline = RunningStore::deadline();
+  while (!running.visit([](StoreServer& server) { return server.visitors().empty(); })) {
+    REQUIRE(Clock::now() < deadline);
+  }
+}
+
+}  // namespace muster

@@ -1,0 +1,49 @@
+"""A job's store, with real PyTorch clients and with broken ones."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+OLD_PYTHONS = [path for path in os.environ.get("MUSTER_TEST_OLD_PYTHONS", "").split(":") if path]
+NO_OLD_PYTHON = pytest.param(
+    None, marks=pytest.mark.skip(reason="MUSTER_TEST_OLD_PYTHONS lists no Python with an old torch")
+)
+
+
+@pytest.mark.parametrize("python", [sys.executable, *(OLD_PYTHONS or [NO_OLD_PYTHON])])
+def test_torch_gets_the_answers_that_its_own_server_gives(muster, python):
+    script = Path(__file__).with_name("torch_client.py")
+    job = muster.run("--nproc-per-node", 2, script, env={"PYTHON_EXEC": python})
+    assert "sums to 3, and agrees on get, add, compare_set" in job.out
+
+
+def test_malformed_and_oversized_requests_close_their_own_connection_only(muster):
+    script = muster.script("""
+        import contextlib, os, socket, struct
+
+        OPENING = b"\\0" + struct.pack("I", 0x3C85F7CE)
+        COUNT = b"\\4" + struct.pack("Q8sq", 8, b"/counter", 1)
+
+        def connect(request):
+            client = socket.create_connection(("127.0.0.1", int(os.environ["MASTER_PORT"])))
+            client.sendall(request)
+            return client
+
+        good = connect(OPENING)
+        half_sent = connect(OPENING + b"\\1" + struct.pack("Q", 100))
+        for request in [
+            b"GET / HTTP/1.1\\r\\n\\r\\n",
+            b"\\0" + b"\\xff" * 20,
+            OPENING + b"\\xff",
+            OPENING + b"\\1" + struct.pack("Q", 2**64 - 1),
+            OPENING + b"\\1" + struct.pack("QQ", 0, (8 << 20) + 1),
+            OPENING + b"\\6" + struct.pack("Q", 2**40),
+        ]:
+            with connect(request) as bad, contextlib.suppress(ConnectionResetError):
+                assert bad.recv(1) == b"", request
+            good.sendall(COUNT)
+            print(*struct.unpack("q", good.recv(8, socket.MSG_WAITALL)))
+    """)
+    assert muster.run(script).out.split() == list("123456")

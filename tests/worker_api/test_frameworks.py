@@ -1,0 +1,122 @@
+"""Stopping real training loops: data loaders, and the callbacks for Lightning and transformers."""
+
+import contextlib
+import json
+import signal
+
+import psutil
+
+TWO_RANKS = ("--nproc-per-node", 2, "--shutdown-timeout", 200)
+
+
+def signal_every_process(job):
+    """As SLURM does."""
+    for process in job.processes():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.send_signal(signal.SIGTERM)
+
+
+def test_data_loaders_outlive_the_signal_until_their_worker_leaves(muster):
+    script = muster.script("""
+        import time, muster, torch
+
+        def batches():
+            return iter(torch.utils.data.DataLoader(range(10**9), num_workers=1))
+
+        early = batches()
+        next(early)
+        muster.should_stop(0)
+        late = batches()
+        step = 1
+        while not muster.should_stop(step):
+            next(early), next(late)
+            step += 1
+            if step == 10:
+                print("running", flush=True)
+        print("loaded", sum(len(next(early)) + len(next(late)) for _ in range(50)))
+    """)
+    job = muster.start("--shutdown-timeout", "1h", script)
+    job.expect("^running")
+    signal_every_process(job)
+    assert "loaded 100" in job.wait().out
+    assert "Traceback" not in job.err
+    assert job.processes() == []
+
+
+def test_lightning_checkpoints_on_a_whole_step_and_returns(muster):
+    script = muster.script("""
+        import lightning, torch
+        from muster import _page
+        from muster.lightning import MusterCallback
+
+        class Model(lightning.LightningModule):
+            def __init__(self):
+                super().__init__()
+                self.layer = torch.nn.Linear(4, 1)
+
+            def training_step(self, batch):
+                if self.global_step == 8:
+                    print("running", self.global_rank, flush=True)
+                return self.layer(batch).square().mean()
+
+            def validation_step(self, batch):
+                assert not callback.stopped
+
+            def configure_optimizers(self):
+                return torch.optim.SGD(self.parameters(), lr=0.01)
+
+        callback = MusterCallback(checkpoint_timeout=100)
+        trainer = lightning.Trainer(
+            accelerator="cpu", devices=2, strategy="ddp", callbacks=[callback], logger=False,
+            min_epochs=10**6, max_epochs=10**6, accumulate_grad_batches=2,
+            enable_progress_bar=False, enable_checkpointing=False, enable_model_summary=False,
+        )
+        data = torch.rand(24, 4)
+        trainer.fit(Model(), *(torch.utils.data.DataLoader(data, batch_size=2) for _ in "tv"))
+        saved = torch.load("stopped.ckpt")["global_step"]
+        beat, depth = _page.words[_page.STEP], _page.words[_page.PHASE_DEPTH]
+        print("ended", callback.stopped, trainer.global_step, saved, beat, depth, flush=True)
+    """)
+    job = muster.start(*TWO_RANKS, script)
+    job.expect("^running 0")
+    job.expect("^running 1")
+    signal_every_process(job)
+    assert len(set(job.expect(r"^ended True (\d+) \1 \1 0$", 2))) == 1
+    assert "Traceback" not in job.wait().err
+
+
+def test_the_transformers_trainer_checkpoints_and_returns(muster):
+    script = muster.script("""
+        import torch, transformers
+        from muster import _page
+        from muster.transformers import MusterCallback
+
+        class Model(torch.nn.Linear):
+            def forward(self, x):
+                if trainer.state.global_step == 8:
+                    print("running", arguments.process_index, flush=True)
+                return {"loss": super().forward(x).square().mean()}
+
+            def state_dict(self, *args, **kwargs):
+                print("saving in", bytes(_page.raw[_page.NAME]).rstrip(b"\\0").decode(), flush=True)
+                return super().state_dict(*args, **kwargs)
+
+        arguments = transformers.TrainingArguments(
+            "out", max_steps=10**8, use_cpu=True, save_strategy="no", logging_strategy="no",
+            report_to=[], disable_tqdm=True, per_device_train_batch_size=2,
+        )
+        callback = MusterCallback(checkpoint_timeout=100)
+        data = [{"x": torch.rand(4)} for _ in range(24)]
+        trainer = transformers.Trainer(Model(4, 1), arguments, train_dataset=data, callbacks=[callback])
+        trainer.train()
+        beat, depth = _page.words[_page.STEP], _page.words[_page.PHASE_DEPTH]
+        print("ended", callback.stopped, trainer.state.global_step, beat, depth, flush=True)
+    """)
+    job = muster.start(*TWO_RANKS, script, env={"HF_HUB_OFFLINE": 1})
+    job.expect("^running 0")
+    job.expect("^running 1")
+    job.signal(signal.SIGTERM)
+    (step,) = set(job.expect(r"^ended True (\d+) \1 0$", 2))
+    assert "saving in checkpoint" in job.wait().out
+    (state,) = muster.folder.glob("out/checkpoint-*/trainer_state.json")
+    assert json.loads(state.read_text())["global_step"] == int(step)

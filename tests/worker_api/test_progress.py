@@ -1,0 +1,108 @@
+"""Heartbeats, phases and should_stop, which are to be alike in C++ and Python."""
+
+import contextlib
+import os
+import signal
+import struct
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from support.jobs import BUILD, ROOT
+
+CPP = (BUILD / "bin" / "api_worker",)
+PYTHON = (sys.executable, Path(__file__).with_name("api_worker.py"))
+NONE = -(1 << 63)
+
+
+@pytest.fixture(params=[CPP, PYTHON], ids=["cpp", "python"])
+def worker(request):
+    return ("--no-python", *request.param)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1])
+@pytest.mark.parametrize("whom", ["launcher", "one worker", "every process"])
+def test_ranks_far_apart_stop_on_one_step(muster, worker, whom, number):
+    job = muster.start("--nproc-per-node", 3, "--shutdown-timeout", 200, *worker, "race")
+    pids = [int(pid) for pid in job.expect(r"^running (\d+)", 3)]
+    everyone = [*pids, job.agent().pid, job.pid]
+    for pid in {"launcher": [job.pid], "one worker": pids[:1], "every process": everyone}[whom]:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
+    assert len(set(job.expect(r"^stopped at (\d+)", 3))) == 1
+    assert job.wait().processes() == []
+
+
+def test_muster_stop_does_the_same_for_both_languages_in_one_job(muster):
+    either = muster.script(
+        f"""
+        #!/bin/sh
+        [ "$RANK" = 0 ] && exec {CPP[0]} race
+        exec {PYTHON[0]} {PYTHON[1]} race
+        """,
+        "either.sh",
+    )
+    job = muster.start("--nproc-per-node", 2, "--shutdown-timeout", 200, "--no-python", either)
+    job.expect("^running", 2)
+    muster.run("stop")
+    assert len(set(job.expect(r"^stopped at (\d+)", 2))) == 1
+
+
+def test_the_programs_own_handler_is_still_called(muster, worker):
+    job = muster.start(*worker, "own_handler")
+    job.expect("^running")
+    job.signal(signal.SIGTERM)
+    assert "own handler\nstopped at" in job.wait().out
+
+
+def test_a_forked_child_can_be_terminated_and_that_stops_nobody(muster, worker):
+    assert muster.run(*worker, "forked_child").out == "child ended by 15, stop 0\n"
+
+
+def test_after_a_failure_the_handlers_hold_nothing_up(muster, worker):
+    job = muster.start("--nproc-per-node", 2, "--shutdown-timeout", "1h", *worker, "stuck")
+    os.kill(int(job.expect(r"^running (\d+)", 2)[0]), signal.SIGKILL)
+    job.wait(128 + signal.SIGKILL)
+
+
+def test_heartbeats_and_nested_phases_reach_the_page(muster, worker):
+    before = time.monotonic_ns()
+    muster.run(*worker, "phases")
+    pages = list(struct.iter_unpack("16q128s", (muster.folder / "pages").read_bytes()))
+    assert [page[1:3] for page in pages] == [(0, NONE)] + [(2, 7)] * 5
+    assert [page[6:8] for page in pages] == [(0, 0), (2, 1), (4, 2), (6, 3), (10, 1), (12, 0)]
+    assert [(page[16].rstrip(b"\0"), page[9] / 1e9) for page in pages[1:5]] == [
+        (b"checkpoint", 90),
+        (b"x" * 126, 90),
+        (b"upload", 0.5),
+        (b"checkpoint", 90),
+    ]
+    outer, inner, innermost, outer_again = (page[8] for page in pages[1:5])
+    assert before < outer == inner == outer_again < innermost < time.monotonic_ns()
+
+
+def test_without_a_launcher_python_calls_do_nothing_but_check_their_arguments(muster):
+    script = muster.script("""
+        import signal, muster
+
+        muster.heartbeat(1)
+        with muster.phase("checkpoint", timeout=5):
+            print(muster.should_stop(1), signal.getsignal(signal.SIGTERM) == signal.SIG_DFL)
+        for call in (
+            lambda: muster.heartbeat(1.5),
+            lambda: muster.should_stop(None),
+            lambda: muster.phase("save", timeout=0).__enter__(),
+        ):
+            try:
+                call()
+            except (TypeError, ValueError) as error:
+                print(error)
+    """)
+    job = muster.spawn(sys.executable, "-B", script, env={"PYTHONPATH": ROOT / "worker_api/python"})
+    assert job.wait(0).out.splitlines() == [
+        "False True",
+        "a step must be a 64-bit integer, not 1.5",
+        "a step must be a 64-bit integer, not None",
+        "the timeout of phase 'save' must be above 0 seconds, not 0",
+    ]
