@@ -1,0 +1,7 @@
+# The programs that the cases run.
+add_executable(store_load programs/store_load.cpp)
+target_link_libraries(store_load PRIVATE muster_rendezvous)
+muster_link_portably(store_load)
+
+add_executable(heartbeat_cost programs/heartbeat_cost.cpp)
+target_link_libraries(heartbeat_cost PRIVATE muster::worker)

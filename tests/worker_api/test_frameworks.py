@@ -107,7 +107,9 @@ def test_the_transformers_trainer_checkpoints_and_returns(muster):
         )
         callback = MusterCallback(checkpoint_timeout=100)
         data = [{"x": torch.rand(4)} for _ in range(24)]
-        trainer = transformers.Trainer(Model(4, 1), arguments, train_dataset=data, callbacks=[callback])
+        trainer = transformers.Trainer(
+            Model(4, 1), arguments, train_dataset=data, callbacks=[callback]
+        )
         trainer.train()
         beat, depth = _page.words[_page.STEP], _page.words[_page.PHASE_DEPTH]
         print("ended", callback.stopped, trainer.state.global_step, beat, depth, flush=True)

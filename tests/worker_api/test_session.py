@@ -62,8 +62,8 @@ def test_all_of_it_works_under_torchrun(muster):
         from torch.distributed.run import main
 
         for ranks, part in (4, "exchange"), (5, "latecomers"), (2, "restart"):
-            flags = f"--nproc-per-node {{ranks}} --max-restarts 1 --standalone --local-addr 127.0.0.1"
-            main([*flags.split(), "--no-python", "{WORKER}", part])
+            flags = f"--nproc-per-node {{ranks}} --max-restarts 1 --standalone --no-python"
+            main([*flags.split(), "--local-addr", "127.0.0.1", "{WORKER}", part])
     """)
     job = muster.spawn(sys.executable, script).wait(0)
     assert lines(job) == sorted(EXCHANGED + GIVEN_UP + RESTARTED)

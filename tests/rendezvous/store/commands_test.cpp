@@ -4,12 +4,12 @@
 namespace muster::store::wire {
 
 TEST_CASE("store: requests may be split at any byte") {
-  const std::string requests = kOpening + request(kMultiSet, 2, "a", "1", "b", "") +
-                               request(kAppend, "b", "xy") + request(kAdd, "a", -3) +
-                               request(kMultiGet, 3, "a", "b", "none") + request(kCheck, 2, "a", "b") +
-                               request(kCheck, 2, "none", "b") + request(kWait, 2, "a", "b") +
-                               request(kDelete, "a") + request(kDelete, "a") + request(kCountKeys) +
-                               request(kListKeys) + request(kPing) + "abcd";
+  const std::string requests =
+      kOpening + request(kMultiSet, 2, "a", "1", "b", "") + request(kAppend, "b", "xy") +
+      request(kAdd, "a", -3) + request(kMultiGet, 3, "a", "b", "none") +
+      request(kCheck, 2, "a", "b") + request(kCheck, 2, "none", "b") + request(kWait, 2, "a", "b") +
+      request(kDelete, "a") + request(kDelete, "a") + request(kCountKeys) + request(kListKeys) +
+      request(kPing) + "abcd";
   const std::string replies = field(-2) + field("-2") + field("xy") + field("") + kZero + kOne +
                               kZero + field(1) + kNumberZero + field(1) + field(1) + field("b") +
                               "abcd";
@@ -17,7 +17,8 @@ TEST_CASE("store: requests may be split at any byte") {
     KeySpace keys;
     Talker client(keys, "");
     std::string got;
-    for (size_t at = 0; at < requests.size(); at += size) got += client.ask(requests.substr(at, size));
+    for (size_t at = 0; at < requests.size(); at += size)
+      got += client.ask(requests.substr(at, size));
     REQUIRE(got == replies);
   }
 }
@@ -26,7 +27,8 @@ TEST_CASE("store: a command on no keys is answered at once") {
   KeySpace keys;
   Talker client(keys);
   for (const Code code : {kWait, kCheck}) CHECK(client.ask(request(code) + kNumberZero) == kZero);
-  for (const Code code : {kMultiGet, kMultiSet}) CHECK(client.ask(request(code) + kNumberZero) == "");
+  for (const Code code : {kMultiGet, kMultiSet})
+    CHECK(client.ask(request(code) + kNumberZero) == "");
   CHECK(keys.values().empty());
 }
 

@@ -25,10 +25,9 @@ TEST_CASE("store: each size is taken up to its limit, and refused beyond it on t
 TEST_CASE("store: a malformed request is refused") {
   KeySpace keys;
   Talker(keys).ask(request(kSet, "word", "abc") + request(kAdd, "top", INT64_MAX));
-  CHECK(Talker(keys).refuses(GENERATE(request(19), request(255), request(0) + "junk",
-                                      request(kGet, -1), request(kMultiSet, -1),
-                                      request(kAdd, "word", 1), request(kBarrier, "word", 1),
-                                      request(kAdd, "top", 1))));
+  CHECK(Talker(keys).refuses(GENERATE(
+      request(19), request(255), request(0) + "junk", request(kGet, -1), request(kMultiSet, -1),
+      request(kAdd, "word", 1), request(kBarrier, "word", 1), request(kAdd, "top", 1))));
   CHECK(Talker(keys, "").refuses("GET / HTTP/1.1\r\n\r\n"));
   CHECK(Talker(keys).ask(request(kGet, "word")) == field("abc"));
 }
@@ -37,9 +36,9 @@ TEST_CASE("store: a full store refuses more, and can still be read and emptied")
   KeySpace keys({.total_bytes = 10'000});
   const std::string value(6'000, 'v');
   Talker(keys).ask(request(kSet, "a", value));
-  CHECK(Talker(keys).refuses(GENERATE_REF(
-      request(kSet, "b", value), request(kAppend, "a", value), request(kPush, "q", value),
-      request(kWait, 1, value), request(kSet, "half sent", 100'000) + value)));
+  CHECK(Talker(keys).refuses(GENERATE_REF(request(kSet, "b", value), request(kAppend, "a", value),
+                                          request(kPush, "q", value), request(kWait, 1, value),
+                                          request(kSet, "half sent", 100'000) + value)));
   Talker client(keys);
   CHECK(client.ask(request(kCheck, 1, "a") + request(kDelete, "a")) == kZero + field(1));
   CHECK(keys.budget() == 10'000);
@@ -69,19 +68,20 @@ TEST_CASE("store: a large reply keeps its bytes when the key changes under it") 
   Talker reader(keys);
   const std::string value(100'000, 'v');
   REQUIRE(reader.session.receive(request(kSet, "k", value) + request(kGet, "k")));
-  Talker(keys).ask(GENERATE(request(kSet, "k", "w"), request(kAppend, "k", "w"), request(kDelete, "k")));
+  Talker(keys).ask(
+      GENERATE(request(kSet, "k", "w"), request(kAppend, "k", "w"), request(kDelete, "k")));
   CHECK(bool(reader.take() == field(value)));
 }
 
 TEST_CASE("store: after any traffic, every byte of the budget comes back") {
   const std::vector<std::string> pieces{
-      request(kSet, "a", "1"),  request(kAppend, "b", std::string(20'000, 'x')),
-      request(kGet, "b"),       request(kAdd, "a", 1),
-      request(kDelete, "a"),    request(kDelete, "b"),
+      request(kSet, "a", "1"),     request(kAppend, "b", std::string(20'000, 'x')),
+      request(kGet, "b"),          request(kAdd, "a", 1),
+      request(kDelete, "a"),       request(kDelete, "b"),
       request(kWait, 2, "a", "q"), request(kWait, 2, "b"),
-      request(kPush, "q", "x"), request(kPop, "q"),
-      request(kBarrier, "a", 4), request(kCancelWait),
-      request(kListKeys),       field("q")};
+      request(kPush, "q", "x"),    request(kPop, "q"),
+      request(kBarrier, "a", 4),   request(kCancelWait),
+      request(kListKeys),          field("q")};
   constexpr size_t kTotal = 100'000;
   KeySpace keys({.total_bytes = kTotal});
   std::mt19937 random(1);

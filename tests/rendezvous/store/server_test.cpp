@@ -23,7 +23,9 @@ class RunningStore {
         listener_(loop_, listen_tcp({"127.0.0.1", 0}),
                   [this](Fd socket) { server_.adopt(std::move(socket)); }),
         thread_([this] { loop_.run(); }) {}
-  ~RunningStore() { loop_.post([this] { loop_.stop(); }); }
+  ~RunningStore() {
+    loop_.post([this] { loop_.stop(); });
+  }
 
   uint16_t port() const { return local_endpoint(listener_.fd()).port; }
   StoreClient client() const { return {"127.0.0.1", port(), kStorePatience}; }

@@ -1,4 +1,5 @@
-// Requests and replies as bytes, with torch's numbers for the commands, and a client with no socket.
+// Requests and replies as bytes, with torch's numbers for the commands, and a client with no
+// socket.
 #pragma once
 
 #include <cstdint>
