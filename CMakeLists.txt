@@ -4,6 +4,7 @@ project(muster VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "A launcher for distrib
 option(MUSTER_TESTS "Build the tests and benchmarks" OFF)
 option(MUSTER_EXAMPLES "Build the examples" ON)
 option(MUSTER_PORTABLE "Link everything but the C library into the binary" ON)
+option(MUSTER_UNITY "Compile each folder as one unit, which is several times quicker" ON)
 set(MUSTER_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
@@ -16,6 +17,7 @@ add_subdirectory(rendezvous)
 add_subdirectory(worker_api)
 add_subdirectory(agent)
 add_subdirectory(launcher)
+include(Packages)
 
 if(MUSTER_EXAMPLES)
   add_subdirectory(examples)
