@@ -1,0 +1,44 @@
+"""The commands that the docs show work, and their links lead somewhere."""
+
+import os
+import re
+import sys
+
+import pytest
+from support.jobs import BUILD, MUSTER, ROOT
+
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/*.md")]
+
+
+def commands(page):
+    """A block marked sh is run. One marked console needs a cluster, a GPU or a person."""
+    return re.findall(r"^ *```sh\n(.*?)^ *```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def name(page):
+    return str(page.relative_to(ROOT))
+
+
+@pytest.mark.parametrize("page", sorted(filter(commands, PAGES)), ids=name)
+def test_commands(muster, page):
+    for folder in ("examples", "benchmarks", "tests", "docs"):
+        (muster.folder / folder).symlink_to(ROOT / folder)
+    (muster.folder / "build").symlink_to(BUILD)
+    path = os.pathsep.join(
+        [str(MUSTER.parent), os.path.dirname(sys.executable), os.environ["PATH"]]
+    )
+    for block in commands(page):
+        muster.spawn("bash", "-ec", block, env={"PATH": path}).wait(0)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", sorted(PAGES), ids=name)
+def test_links(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), f"{file} is missing"
+        assert not anchor or anchor in anchors(target), f"{file} has no heading {anchor}"

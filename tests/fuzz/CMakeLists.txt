@@ -1,0 +1,13 @@
+# One libFuzzer program for each parser, in builds that have its instrumentation.
+add_custom_target(fuzzers)
+if(NOT MUSTER_SANITIZE MATCHES "fuzzer-no-link")
+  return()
+endif()
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(fuzz_${name} ${source})
+  target_link_libraries(fuzz_${name} PRIVATE muster_launcher)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()

@@ -1,0 +1,104 @@
+"""Each way to install muster, done outside the checkout and followed by a job."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from support.jobs import BUILD, ROOT
+
+HELLO = ROOT / "examples" / "hello.cpp"
+WORKER = "import muster, os; muster.heartbeat(1); print('rank', os.environ['RANK'])"
+
+
+def call(*command, **options):
+    done = subprocess.run(
+        [str(word) for word in command], capture_output=True, text=True, **options
+    )
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done.stdout
+
+
+def runs_a_job(muster, binary, **options):
+    job = muster.spawn(binary, "--nproc-per-node", 2, muster.script(WORKER), **options).wait(0)
+    assert sorted(job.out.splitlines()) == ["rank 0", "rank 1"]
+
+
+def needs_only_the_c_library(binary):
+    needed = re.findall(r"\(NEEDED\).*\[(\w[\w-]*)", call("readelf", "-d", binary))
+    assert "libc" in needed
+    assert [name for name in needed if not re.match(r"lib[cm]$|ld-linux", name)] == []
+
+
+def test_cmake_install_serves_the_shell_cmake_and_pkg_config(muster, tmp_path):
+    call("cmake", "--install", BUILD, "--prefix", tmp_path / "staged")
+    prefix = (tmp_path / "staged").rename(tmp_path / "moved")
+    binary = prefix / "bin" / "muster"
+    runs_a_job(muster, binary)
+    assert "hang" in (prefix / "share/man/man1/muster.1").read_text()
+    assert "--nproc-per-node" in (prefix / "share/bash-completion/completions/muster").read_text()
+
+    call(
+        *("cmake", "-S", ROOT / "tests/install/projects/consumer", "-B", tmp_path / "with-cmake"),
+        *(f"-DCMAKE_PREFIX_PATH={prefix}", f"-DHELLO_SOURCE={HELLO}"),
+    )
+    call("cmake", "--build", tmp_path / "with-cmake")
+    (description,) = prefix.rglob("muster.pc")
+    flags = call("pkg-config", "--cflags", "--libs", description).split()
+    call("c++", "-std=c++17", HELLO, *flags, "-o", tmp_path / "hello")
+    for hello in (tmp_path / "with-cmake" / "hello", tmp_path / "hello"):
+        job = muster.spawn(binary, "--nproc-per-node", 3, "--no-python", hello).wait(0)
+        assert "the ranks add up to 3" in job.out
+
+
+@pytest.mark.skipif(not shutil.which("dpkg-deb"), reason="this is no Debian system")
+def test_the_deb_depends_on_the_c_library_alone(muster, tmp_path):
+    call("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path, cwd=tmp_path)
+    (package,) = tmp_path.glob("muster_*.deb")
+    assert re.fullmatch(r"libc6 \(>= [\d.]+\)\n", call("dpkg-deb", "--field", package, "Depends"))
+    call("dpkg-deb", "--extract", package, tmp_path / "root")
+    runs_a_job(muster, tmp_path / "root/usr/bin/muster")
+    assert (tmp_path / "root/usr/include/muster/worker.hpp").exists()
+
+
+def pip(*arguments, source):
+    """Builds in a folder as deep as the project's own build, so that ccache knows the objects."""
+    env = {**os.environ, "CCACHE_BASEDIR": str(source), "SKBUILD_BUILD_DIR": "build-wheel"}
+    return call(sys.executable, "-m", "pip", *arguments, env=env, cwd=source)
+
+
+def fresh_environment(folder):
+    call(sys.executable, "-m", "venv", "--without-pip", folder)
+    return folder / "bin"
+
+
+@pytest.mark.timeout(3000)
+def test_the_wheel_holds_the_native_binary_and_the_typed_package(muster, tmp_path):
+    pip("wheel", "--no-deps", "--wheel-dir", tmp_path, ".", source=ROOT)
+    (wheel,) = tmp_path.glob("muster_launch-*-py3-none-linux_*.whl")
+    assert "muster/py.typed" in zipfile.ZipFile(wheel).namelist()
+
+    programs = fresh_environment(tmp_path / "env")
+    pip("--python", programs / "python", "install", "--no-index", wheel, source=tmp_path)
+    assert (programs / "muster").read_bytes()[:4] == b"\x7fELF"
+    needs_only_the_c_library(programs / "muster")
+    call(programs / "python", "-c", "import muster; assert not muster.should_stop(1)", cwd=tmp_path)
+
+    # With no environment active, the workers get the Python beside the binary.
+    alone = {"PYTHON_EXEC": None, "CONDA_PREFIX": None, "PATH": "/usr/bin:/bin"}
+    runs_a_job(muster, programs / "muster", env=alone)
+    script = muster.script("import sys; print(sys.prefix); sys.exit(7)")
+    (programs / "torchrun").symlink_to("muster")
+    job = muster.spawn(programs / "torchrun", script, env=alone).wait(1)
+    assert job.out == f"{tmp_path / 'env'}\n"
+
+
+@pytest.mark.timeout(3000)
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is no git checkout")
+def test_pip_installs_from_a_git_url(muster, tmp_path):
+    programs = fresh_environment(tmp_path / "env")
+    pip("--python", programs / "python", "install", f"git+{ROOT.as_uri()}", source=tmp_path.parent)
+    runs_a_job(muster, programs / "muster")
