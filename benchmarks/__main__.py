@@ -11,7 +11,8 @@ from pathlib import Path
 
 from benchmarks import cases
 from benchmarks.runner import chart, machine, results, table
-from benchmarks.runner.case import Case, Context, Unavailable
+from benchmarks.runner.case import Case, Context, SideBySide, Unavailable
+from benchmarks.runner.results import CaseResult
 
 
 def find_cases() -> dict[str, Case]:
@@ -42,32 +43,39 @@ def parse_options(known: dict[str, Case]) -> argparse.Namespace:
     return options
 
 
-def run_case(case: Case, options: argparse.Namespace, where: str) -> results.CaseResult:
-    result = results.CaseResult(case.name, where, [results.Row(m) for m in case.measures])
+def take_turn(case: Case, options: argparse.Namespace, result: CaseResult, who: list[str]) -> None:
+    settings = dict(setting.split("=", 1) for setting in options.set)
+    print(f"{case.name}, {', '.join(who)}: ", end="", file=sys.stderr, flush=True)
+    try:
+        with tempfile.TemporaryDirectory(prefix="bench") as scratch:
+            build, quick = options.build.resolve(), options.quick
+            context = Context(build, Path(scratch), options.out, quick, settings, result.figures)
+            if isinstance(case.run, SideBySide):
+                outcome = case.run.run(context, who)
+            else:
+                outcome = {who[0]: case.run(context, who[0])}
+    except Exception as error:  # One contestant's failure must not cost the others' runs.
+        why = str(error) if isinstance(error, Unavailable) else repr(error)
+        print(why, file=sys.stderr)
+        result.absent.update(dict.fromkeys(who, why.partition("\n")[0]))
+        return
+    for contestant, samples in outcome.items():
+        print(", ".join(f"{k} {v:.4g}" for k, v in samples.items()), file=sys.stderr)
+        for row in result.rows:
+            if row.measure.key in samples:
+                row.samples.setdefault(contestant, []).append(samples[row.measure.key])
+
+
+def run_case(case: Case, options: argparse.Namespace, where: str) -> CaseResult:
+    result = CaseResult(case.name, where, [results.Row(m) for m in case.measures])
     if case.needs_gpu and not machine.gpu_name():
         result.absent["the case"] = "this machine has no GPU"
         return result
-    settings = dict(setting.split("=", 1) for setting in options.set)
-    for turn in range(options.repeats or (1 if options.quick else case.repeats)):
-        for contestant in case.contestants:
-            if contestant in result.absent or contestant in options.skip:
-                continue
-            print(f"{case.name}, turn {turn + 1}, {contestant}: ", end="", file=sys.stderr)
-            sys.stderr.flush()
-            try:
-                with tempfile.TemporaryDirectory(prefix="bench") as scratch:
-                    build = options.build.resolve()
-                    context = Context(build, Path(scratch), options.out, options.quick, settings)
-                    samples = case.run(context, contestant)
-            except Exception as error:  # One contestant's failure must not cost the others' runs.
-                why = str(error) if isinstance(error, Unavailable) else repr(error)
-                print(why, file=sys.stderr)
-                result.absent[contestant] = why.partition("\n")[0]
-                continue
-            print(", ".join(f"{k} {v:.4g}" for k, v in samples.items()), file=sys.stderr)
-            for row in result.rows:
-                if row.measure.key in samples:
-                    row.samples.setdefault(contestant, []).append(samples[row.measure.key])
+    for _ in range(options.repeats or (1 if options.quick else case.repeats)):
+        present = [c for c in case.contestants if c not in result.absent and c not in options.skip]
+        turns = [present] if isinstance(case.run, SideBySide) else [[one] for one in present]
+        for who in filter(None, turns):
+            take_turn(case, options, result, who)
     return result
 
 
@@ -75,14 +83,19 @@ def main() -> int:
     known = find_cases()
     options = parse_options(known)
     options.out.mkdir(parents=True, exist_ok=True)
-    done = results.load(options.show or [])
+    try:
+        done = results.load(options.show or [])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        sys.exit(f"--show takes the results.json of earlier runs: {error!r}")
     if not options.show:
         where = machine.describe(isolated=machine.leave_network())
         for name in options.cases or [name for name, case in known.items() if case.by_default]:
             done.append(run_case(known[name], options, where))
             results.save(options.out / "results.json", done)
     print(table.format_table(done))
-    (options.out / "chart.svg").write_text(chart.draw_chart(done), encoding="utf-8")
+    figures = {name: svg for result in done for name, svg in result.figures.items()}
+    for name, svg in {"chart.svg": chart.draw_chart(done), **figures}.items():
+        (options.out / Path(name).name).write_text(svg, encoding="utf-8")
     print(f"The files are in {options.out}.", file=sys.stderr)
     return 0 if any(row.samples for result in done for row in result.rows) else 1
 

@@ -34,6 +34,7 @@ class Context:
     out: Path  # For files to keep, beside the results.
     quick: bool = False  # Only prove that the case works: use small sizes.
     settings: dict[str, str] = field(default_factory=dict)  # From --set NAME=VALUE.
+    figures: dict[str, str] = field(default_factory=dict)  # SVG to keep in the results, by file.
 
     def program(self, name: str) -> Path:
         """A program that the build made."""
@@ -41,6 +42,13 @@ class Context:
         if not path.exists():
             raise Unavailable(f"{path} is missing; build with -DMUSTER_TESTS=ON")
         return path
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    """A `run` in which all contestants go at once. It returns each one's samples."""
+
+    run: Callable[[Context, list[str]], dict[str, dict[str, float]]]
 
 
 @dataclass(frozen=True)
@@ -53,7 +61,7 @@ class Case:
     name: str
     measures: tuple[Measure, ...]
     contestants: tuple[str, ...]
-    run: Callable[[Context, str], dict[str, float]]
+    run: Callable[[Context, str], dict[str, float]] | SideBySide
     repeats: int = 5
     needs_gpu: bool = False
     by_default: bool = True  # False for a long case, which runs only when it is named.

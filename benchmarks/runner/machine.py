@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import functools
 import os
@@ -13,6 +14,7 @@ import subprocess
 import sys
 from importlib import metadata
 from pathlib import Path
+from typing import Iterator
 
 _INSIDE = "BENCHMARKS_IN_NAMESPACE"
 _SIOCSIFFLAGS = 0x8914
@@ -43,6 +45,17 @@ def leave_network() -> bool:
     os.execvpe(command[0], command, {**os.environ, _INSIDE: "1"})
 
 
+@contextlib.contextmanager
+def on_cores(count: int | None) -> Iterator[None]:
+    """Confines this thread, and what it starts, to that many cores. None stands for all."""
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cores[:count])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 @functools.lru_cache(maxsize=None)
 def gpu_name() -> str | None:
     if not shutil.which("nvidia-smi"):
@@ -57,11 +70,8 @@ def describe(isolated: bool) -> str:
     models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     parts = [f"{len(os.sched_getaffinity(0))} cores of {(models or [platform.machine()])[0]}"]
     parts += filter(None, [gpu_name(), f"Python {platform.python_version()}"])
-    for package in ("torch", "nvidia-resiliency-ext"):
-        try:
-            parts.append(f"{package} {metadata.version(package)}")
-        except metadata.PackageNotFoundError:
-            continue
+    with contextlib.suppress(metadata.PackageNotFoundError):
+        parts.append(f"torch {metadata.version('torch')}")
     parts.append(
         "in a network namespace with no DNS"
         if isolated

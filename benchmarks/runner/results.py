@@ -48,6 +48,7 @@ class CaseResult:
     machine: str
     rows: list[Row]
     absent: dict[str, str] = field(default_factory=dict)  # Why, by contestant.
+    figures: dict[str, str] = field(default_factory=dict)  # SVG, by file name.
 
 
 def save(path: Path, results: list[CaseResult]) -> None:
@@ -58,10 +59,11 @@ def save(path: Path, results: list[CaseResult]) -> None:
 
 
 def load(paths: list[Path]) -> list[CaseResult]:
-    """A case in a later file replaces the same case in an earlier one."""
-    results = {}
+    """A case in a later file replaces the same case in an earlier one, unless it did not run."""
+    results: dict[str, CaseResult] = {}
     for path in paths:
         for case in json.loads(path.read_text())["cases"]:
             rows = [Row(Measure(**row["measure"]), row["samples"]) for row in case["rows"]]
-            results[case["name"]] = CaseResult(case["name"], case["machine"], rows, case["absent"])
+            if case["name"] not in results or any(row.samples for row in rows):
+                results[case["name"]] = CaseResult(**{**case, "rows": rows})
     return list(results.values())

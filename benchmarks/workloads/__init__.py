@@ -1,0 +1,1 @@
+"""The programs that the launchers run. Each is started as a script."""
