@@ -92,3 +92,16 @@ def test_muster_restart_picks_up_an_edit_to_an_installed_file(muster, install):
     muster.start("restart").wait(0)
     job.expect("^True 22$")
     job.expect("making a new template: .*heavy.py has changed")
+
+
+def test_edit_and_muster_restart_keeps_the_template(muster, install):
+    install("heavy", "open('imports', 'a').write('heavy;')")
+    install("added", "open('imports', 'a').write('added;')")
+    muster.script("size = 1", "model.py")
+    script = muster.script("import time, heavy, model; print(model.size); time.sleep(600)")
+    job = muster.start("--warm", "--nproc-per-node=2", script)
+    job.expect("^1$", 2)
+    muster.script("import added; size = f'22 {added.warm()}'", "model.py")
+    muster.start("restart").wait(0)
+    job.expect("^22 True$", 2)
+    assert (muster.folder / "imports").read_text() == "heavy;added;"

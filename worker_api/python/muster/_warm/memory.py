@@ -67,10 +67,20 @@ class Shelf:
         self._cache = os.path.join(cache, "muster", "warm")
         self._paths = [f"{job_folder}/memory.json", f"{self._cache}/{key}.json"]
         self._saved = ""
+        self._seen = stamp(self._paths[-1])
 
     def fetch(self, memory: Memory) -> None:
         if any(memory.recall(path) for path in self._paths):
             self._saved = json.dumps(vars(memory))
+
+    def fetch_news(self, memory: Memory) -> bool:
+        """Adds what other nodes have learned, if they share the cache. False if there is none."""
+        before, self._seen = self._seen, stamp(self._paths[-1])
+        theirs = Memory(memory.command, memory.setup)
+        if before == self._seen or not theirs.recall(self._paths[-1]):
+            return False
+        memory.learn(theirs.imported)
+        return True
 
     def store(self, memory: Memory) -> None:
         text = json.dumps(vars(memory))

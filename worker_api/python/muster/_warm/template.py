@@ -56,6 +56,7 @@ class Template:
         self._inbox_names: list[str] = []
         self._unlearned = False
         self._stale = False
+        self._is_spare = True  # No worker has been asked for.
 
         self._home = _home()
         if not getattr(sys.flags, "safe_path", False):
@@ -91,12 +92,13 @@ class Template:
         news.register(self._inbox, select.POLLIN)
         news.register(self._channel, select.POLLIN)
         while True:
-            ready = [fd for fd, _ in news.poll(_QUIET * 1000 if self._unlearned else None)]
+            waiting = self._unlearned or self._is_spare
+            ready = [fd for fd, _ in news.poll(_QUIET * 1000 if waiting else None)]
             self._read_inbox()
             if self._channel.fileno() in ready:
                 if self._answer():
                     return
-            elif not ready:
+            elif not ready and (self._unlearned or self._shelf.fetch_news(self._memory)):
                 self._catch_up()
 
     def _read_inbox(self) -> None:
@@ -152,8 +154,13 @@ class Template:
             return False
         if self._unlearned and not self._stale:
             self._catch_up()  # Once here is cheaper than once in each worker.
+        self._is_spare = False
+        script = self._script
         unfit = self._why_unfit(request)
         stale = None if unfit else self._why_stale(request)
+        added = [step for step in self._script.steps if step not in script.steps]
+        if added and not stale:
+            self._loader.load(added)
         if unfit or stale:
             self._shelf.store(self._memory)
             self._channel.send("unfit" if unfit else "stale", f"{request.number} {unfit or stale}")

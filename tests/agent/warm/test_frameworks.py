@@ -1,0 +1,50 @@
+"""Real training under --warm, with DataLoader workers."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+FRAMEWORKS = ["ddp", "fsdp", "accelerate", "trainer", "lightning"]
+HEAVY = {
+    "torch",
+    "torch._dynamo",
+    "torch.distributed.fsdp",
+    "accelerate",
+    "transformers.trainer",
+    "lightning",
+}
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_each_framework_trains_in_forked_workers(muster, device):
+    script = Path(__file__).with_name("frameworks.py")
+    flags = ["--warm", "--nproc-per-node=2", "--max-restarts=4"]
+    job = muster.run(*flags, *(["--share-gpu"] if device == "cuda" else []), script, device)
+    seeds = set()
+    for generation, framework in enumerate(FRAMEWORKS):
+        files = sorted(muster.folder.glob(f"result-{generation}-*.json"))
+        assert len(files) == 2, f"{framework} failed: {job.err}"
+        first, second = (json.loads(file.read_text()) for file in files)
+        assert first["weights"] == second["weights"] == pytest.approx([1] * 8, abs=0.4), framework
+        for result in (first, second):
+            assert result["framework"] == f"with_{framework}"
+            assert result["world"] == 2
+            assert result["loaders"] >= 2
+            assert HEAVY - set(result["inherited"]) == set(), job.err
+            seeds.add(result["seed"])
+    assert len(seeds) == 2 * len(FRAMEWORKS)
+
+
+@pytest.mark.gpu
+def test_a_module_that_starts_the_real_cuda_stays_out(muster, install):
+    install("eager", "import ctypes; assert ctypes.CDLL('libcuda.so.1').cuInit(0) == 0")
+    script = muster.script("""
+        import ctypes, heavy, eager
+        count = ctypes.c_int()
+        status = ctypes.CDLL("libcuda.so.1").cuDeviceGetCount(ctypes.byref(count))
+        print(heavy.warm(), eager.warm(), status, count.value > 0)
+    """)
+    job = muster.run("--warm", script)
+    assert job.out == "True False 0 True\n"
+    assert "eager itself: it starts CUDA" in job.err
