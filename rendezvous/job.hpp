@@ -36,6 +36,9 @@ class JobListener {
 
   /// This node's workers must be dead by `until`, unless a later call moves it. Nothing: no limit.
   virtual void lease(std::optional<TimePoint> until) = 0;
+  /// The others take this node's workers for dead once this socket refuses them. So whoever would
+  /// end the workers, should this process be killed, must keep a copy of it until then.
+  virtual void listening(int /*socket*/) {}
   /// For a person: who has come, who is missing, who is silent.
   virtual void notice(const std::string& text, bool warning) = 0;
   /// What another node, or this one, gave to Job::send in the current generation.

@@ -2,30 +2,62 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <vector>
 
-#include "rendezvous/coordinator/coordinator.hpp"
-#include "rendezvous/member/member.hpp"
+#include "rendezvous/election/election.hpp"
 
 namespace muster::rendezvous {
 
-/// A pure state machine. Give it an event, then call settle() and carry out the actions.
+/// A pure state machine. Give it events, then call settle() and carry out the actions.
 class Participant {
  public:
-  Participant(const RendezvousConfig& config, Card card, TimePoint now);
+  Participant(const RendezvousConfig& config, Card card, Bearings bearings, TimePoint now);
+  Participant(const Participant&) = delete;
+  Participant& operator=(const Participant&) = delete;
 
   /// For the events that come from the node's own agent.
-  Member& member(TimePoint) { return member_; }
+  Member& member(TimePoint now);
+  void progressed(TimePoint now);
+
+  void receive(LinkId link, const Message& message, TimePoint now);
+  void closed(LinkId link, LinkEnd end, TimePoint now);
+  void recorded(const Record& record, TimePoint now);
+  void located(Bearings bearings) { situation_.bearings = std::move(bearings); }
 
   /// Does all that is due by `now`, and returns the actions.
   std::vector<Action> settle(TimePoint now);
   TimePoint deadline() const;
 
+  /// It has yet to meet a coordinator, or to become one.
+  bool is_looking() const { return member_.link() == kNoLink && !member_.ledger().formed(); }
+  bool coordinates() const { return coordinator_ && coordinator_->in_office(); }
+
  private:
+  void wake(TimePoint now);
+  void deliver(std::vector<Action>& actions, TimePoint now);
+  void meet(LinkId link, const Presence& presence, TimePoint now);
+  Presence presence(TimePoint now) const;
+  void steer(TimePoint now);
+  void mind_the_wait(TimePoint now);
+  void stand(Coordinator::Setup setup, TimePoint now);
+  void stand_down(TimePoint now);
+  Duration probe_gap(TimePoint now) const;
+
   Terms terms_;
+  std::vector<std::string> expected_hosts_;
   Outbox out_;
   Member member_;
+  Lookout lookout_;
   std::unique_ptr<Coordinator> coordinator_;
+  Situation situation_;
+  std::unique_ptr<Election> election_;
+
+  uint64_t foundings_ = 0;
+  std::optional<TimePoint> adrift_since_;  // Without a coordinator in office.
+  TimePoint next_remark_;
+  TimePoint review_ = kNever;
+  TimePoint expected_ = kNever;  // When it should next run, at the latest.
   bool finished_ = false;
 };
 

@@ -8,7 +8,6 @@
 namespace muster::rendezvous {
 namespace {
 
-constexpr size_t kHeirs = 8;
 constexpr Duration kFarewell = 2s;  // For the last order to reach everyone.
 
 }  // namespace
@@ -18,18 +17,21 @@ Coordinator::Coordinator(Setup setup, Outbox& out, TimePoint now)
       out_(out),
       ledger_(setup_.ledger),
       own_address_(setup_.self.address.host),
+      quiet_(setup_.quiet),
       since_(now),
       progress_(now),
       deadline_(now) {
-  if (ledger_.formed()) return;
-  term_ = 1;
+  if (ledger_.formed() && setup_.term == 0) return;
+  term_ = std::max(setup_.term, 1U);
   take_office(now);
 }
 
 void Coordinator::receive(LinkId link, const Message& message, TimePoint now) {
-  if (stage_ == Stage::kResigned || stage_ == Stage::kDone) return;
+  if (!active()) return;
   if (const auto* hello = std::get_if<Hello>(&message)) return admit(link, *hello, now);
   if (const auto* presence = std::get_if<Presence>(&message)) {
+    const bool succeeded = presence->incarnation == ledger_.incarnation && presence->term > term_;
+    if (succeeded && in_office()) return resign();
     const auto inquest = inquest_links_.find(link);
     if (inquest == inquest_links_.end()) return;
     out_.hang_up(link);
@@ -64,8 +66,17 @@ bool Coordinator::reached(TimePoint when, TimePoint now) {
   return now >= when;
 }
 
-TimePoint Coordinator::deadline() const {
-  return stage_ == Stage::kCandidate || stage_ == Stage::kInOffice ? deadline_ : kNever;
+TimePoint Coordinator::deadline() const { return active() ? deadline_ : kNever; }
+
+void Coordinator::certify(Version version, TimePoint until, TimePoint now) {
+  certified_ = version;
+  authority_ = std::max(authority_, until);
+  review_soon(now);
+}
+
+bool Coordinator::is_held(Version version) const {
+  if (terms_.backend == Backend::kEtcd) return certified_ == version;
+  return roster_.half(ledger_, [&](const Enrolled& node) { return node.ack.version == version; });
 }
 
 void Coordinator::tick(TimePoint now) {
@@ -84,7 +95,9 @@ void Coordinator::govern(TimePoint now) {
   }
   hold_inquests(now);
   settle_inheritance(now);
-  authority_ = std::max(authority_, roster_.confirmed(ledger_, now) + terms_.lease());
+  if (terms_.backend != Backend::kEtcd) {
+    authority_ = std::max(authority_, roster_.confirmed(ledger_, now) + terms_.lease());
+  }
   if (!terms_.solo() && !tolerates_silence(now) &&
       reached(std::max(authority_, since_ + terms_.lease()), now)) {
     return resign();
@@ -92,9 +105,7 @@ void Coordinator::govern(TimePoint now) {
   drop_the_lost(now);
 
   const Version version = ledger_.version;
-  const bool newly_committed = committed_ != version && roster_.half(ledger_, [&](auto& node) {
-    return node.ack.version == version;
-  });
+  const bool newly_committed = committed_ != version && is_held(version);
   if (newly_committed) committed_ = version;
   const bool committed = committed_ == version;
 
@@ -150,8 +161,11 @@ bool Coordinator::update_voters() {
 
   ledger_.former_voters = std::exchange(ledger_.voters, std::move(voters));
   ledger_.heirs.clear();
-  for (size_t i = 0; i < std::min(kHeirs, nodes.size()); ++i) {
-    ledger_.heirs.push_back({nodes[i]->standing.address, nodes[i]->card.address.port});
+  // Nodes that came together may share a rack, so the heirs are spread out.
+  const size_t count = std::min(kHeirs, nodes.size());
+  for (size_t i = 0; i < count; ++i) {
+    const Enrolled& heir = *nodes[i * nodes.size() / count];
+    ledger_.heirs.push_back({heir.standing.address, heir.card.address.port});
   }
   return true;
 }
@@ -226,6 +240,7 @@ void Coordinator::announce(const Remark& remark) {
 }
 
 void Coordinator::resign() {
+  if (stage_ == Stage::kResigned) return;
   for (const auto& [id, node] : roster_.nodes()) out_.hang_up(node.link);
   for (const auto& [link, id] : inquest_links_) out_.hang_up(link);
   stage_ = Stage::kResigned;

@@ -28,6 +28,9 @@ class Coordinator {
     /// The coordinator that is known to be dead, and since when.
     NodeId dead = 0;
     TimePoint dead_since;
+    /// With etcd: the term that was won there, and when the leases of earlier terms are over.
+    uint32_t term = 0;
+    TimePoint quiet;
   };
 
   Coordinator(Setup setup, Outbox& out, TimePoint now);
@@ -43,10 +46,17 @@ class Coordinator {
   void tick(TimePoint now);
   TimePoint deadline() const;
 
+  /// With etcd, in place of the voters' answers: it holds this ledger, and no successor can give
+  /// this coordinator's nodes up before `until`.
+  void certify(Version version, TimePoint until, TimePoint now);
+
   /// Hangs up on everyone, which frees them to elect another.
   void resign();
 
-  Stage stage() const { return stage_; }
+  bool in_office() const { return stage_ == Stage::kInOffice; }
+  bool active() const { return stage_ == Stage::kCandidate || in_office(); }
+  bool took_office() const { return generations_.has_value(); }
+  size_t node_count() const { return roster_.size(); }
   const Ledger& ledger() const { return ledger_; }
 
  private:
@@ -76,6 +86,7 @@ class Coordinator {
 
   // coordinator.cpp
   void govern(TimePoint now);
+  bool is_held(Version version) const;
   bool update_voters();
   void publish(TimePoint now);
   void order(const Enrolled& node, TimePoint now);
@@ -98,6 +109,7 @@ class Coordinator {
   uint32_t highest_promise_ = 0;
   uint32_t last_ticket_ = 0;
   Version committed_;
+  Version certified_;
   std::string own_address_;  // As other hosts reach it.
 
   std::optional<Leader> predecessor_;  // Until all have come back, or been given up.

@@ -13,6 +13,7 @@ namespace {
 constexpr Duration kQuickGeneration = 10s;
 constexpr Duration kFirstBackoff = 250ms;
 constexpr Duration kLongestBackoff = 30s;
+constexpr size_t kMaxFollowers = 1024;  // Every node gets the list.
 
 std::string name_chair(const Chair& chair, size_t node_rank) {
   if (chair.host.empty()) return fmt::format("Node {}", node_rank);
@@ -85,6 +86,7 @@ Incident find_cause(const std::vector<Chair>& chairs, Motive motive, const std::
   }
   std::sort(followers.begin(), followers.end());
   followers.erase(std::unique(followers.begin(), followers.end()), followers.end());
+  if (followers.size() > kMaxFollowers) followers.resize(kMaxFollowers);
   return incident;
 }
 

@@ -138,19 +138,23 @@ void Member::paused(Duration span, TimePoint now) {
   progress_ += span;
   if (leave_by_ != kNever) leave_by_ += span;
   if (!account_.running || !leased_ || fenced_) return;
+  // The guardian is not told. It gives more time only if it stood still too, and so did the workers.
   reprieve_ = std::max(lease_, reprieve_) + span;
-  out_.add(SetLease{reprieve_});
 }
 
 void Member::tick(TimePoint now) {
   if (outcome_) return;
   if (now >= next_tick_) next_tick_ = now + terms_.beat();
-  if (now >= leave_by_) return finish(own_outcome());
+  if (now >= leave_by_) {
+    // The other nodes' leases, and with them their time to checkpoint, hang on their coordinator.
+    if (link_ != kToOwnCoordinator || !seated()) return finish(own_outcome());
+    leave_by_ = now + terms_.node_timeout;
+  }
   if (account_.running && leased_ && now >= std::max(lease_, reprieve_)) {
     fence(fmt::format("it lost contact with the coordinator ({})", ledger_.leader.host));
   }
   if (link_ == kNoLink || link_ == kToOwnCoordinator) return;
-  if (now < (accepted_ ? bound_until() : attached_ + 3 * terms_.answer())) return;
+  if (now < link_deadline()) return;
   if (!accepted_ || !self_sufficient(now)) return out_.hang_up(std::exchange(link_, kNoLink));
   if (!std::exchange(warned_, true)) {
     out_.add(
@@ -161,12 +165,18 @@ void Member::tick(TimePoint now) {
   }
 }
 
+TimePoint Member::link_deadline() const {
+  if (!accepted_) return attached_ + 3 * terms_.answer();
+  // TCP tries ever less often, so after a short outage a new link saves a lease that the old cannot.
+  return account_.running && leased_ ? heard_ + 4 * terms_.beat() : bound_until();
+}
+
 TimePoint Member::deadline() const {
   if (outcome_ || terms_.solo()) return kNever;
   TimePoint next = std::min(next_tick_, leave_by_);
   if (account_.running && leased_ && !fenced_) next = std::min(next, std::max(lease_, reprieve_));
   const bool remote = link_ != kNoLink && link_ != kToOwnCoordinator;
-  if (remote && accepted_ && !warned_) next = std::min(next, bound_until());
+  if (remote && !warned_) next = std::min(next, link_deadline());
   return next;
 }
 

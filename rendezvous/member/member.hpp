@@ -34,12 +34,17 @@ class Member {
   void progressed(TimePoint now) { progress_ = now; }
   void store_ready(uint16_t free_port, TimePoint now);
 
-  /// Ends this node without the coordinator's word. `why` completes "this node ...".
-  void give_up(const std::string& why);
+  /// Ends this node without the coordinator's word. 
+  void give_up(const std::string& why, int exit_code = kExitFailure);
   void finish(Outcome outcome);
 
   LinkId link() const { return link_; }
+  /// A coordinator in office has answered on the link.
+  bool is_accepted() const { return link_ != kNoLink && accepted_; }
+  /// It was told to leave, and has no workers.
+  bool has_left() const { return account_.leaving != 0 && !account_.running; }
   const Card& card() const { return card_; }
+  Endpoint public_address() const { return {standing_.address, card_.address.port}; }
   const Ledger& ledger() const { return ledger_; }
   const Standing& standing() const { return standing_; }
   const std::optional<Outcome>& outcome() const { return outcome_; }
@@ -58,6 +63,7 @@ class Member {
   void acknowledge(TimePoint now);
   void report();
   bool seated() const;
+  TimePoint link_deadline() const;
   bool lapsed(TimePoint now) const;
   Outcome own_outcome() const;
 
@@ -65,7 +71,7 @@ class Member {
   Card card_;
   Outbox& out_;
   LinkId link_ = kNoLink;
-  bool accepted_ = false;  // A coordinator in office has answered on this link.
+  bool accepted_ = false;
 
   Ledger ledger_;
   Standing standing_;

@@ -9,6 +9,24 @@ namespace muster::rendezvous {
 namespace {
 
 constexpr size_t kMaxFailures = 256;
+constexpr size_t kFailuresWithStacks = 8;
+
+/// Keeps an account within one message.
+Failure abridged(Failure failure, bool with_stacks) {
+  const auto cut = [](std::string& text, size_t size) { text.resize(std::min(text.size(), size)); };
+  cut(failure.summary, 8 << 10);
+  cut(failure.remedy, 4 << 10);
+  cut(failure.detail, 20 << 10);
+  size_t room = with_stacks ? 512 << 10 : 0;
+  std::erase_if(failure.stacks, [&](const StackGroup& group) {
+    size_t size = 1 + group.title.size() + 3 * group.ranks.size();
+    for (const std::string& frame : group.frames) size += frame.size() + 4;
+    if (size > room) return true;
+    room -= size;
+    return false;
+  });
+  return failure;
+}
 
 }  // namespace
 
@@ -56,7 +74,7 @@ void Member::failed(int generation, const Failure& failure, TimePoint now) {
   if (generation != generation_ || !account_.running || !account_.failures.empty()) return;
   // While this process was stopped, its guardian has killed the workers.
   if (lapsed(now)) return fence("its agent stood still until its lease was over");
-  account_.failures = {failure};
+  account_.failures = {abridged(failure, true)};
   report();
 }
 
@@ -64,6 +82,9 @@ void Member::swept(int generation, std::vector<Failure> failures, TimePoint now)
   if (generation != generation_ || !account_.running) return;
   if (!failures.empty()) failed(generation, failures.front(), now);
   if (failures.size() > kMaxFailures) failures.resize(kMaxFailures);
+  for (size_t i = 0; i < failures.size(); ++i) {
+    failures[i] = abridged(std::move(failures[i]), i < kFailuresWithStacks);
+  }
   if (!fenced_ && (!failures.empty() || account_.failures.empty())) {
     account_.failures = std::move(failures);
   }
@@ -113,7 +134,7 @@ Outcome Member::own_outcome() const {
   return {Outcome::Kind::kStopped, kExitSignalBase + account_.leaving, ledger_.restarts};
 }
 
-void Member::give_up(const std::string& why) {
+void Member::give_up(const std::string& why, int exit_code) {
   if (outcome_) return;
   if (account_.leaving != 0) return finish(own_outcome());
   if (ledger_.outcome) {  // It was decided, and those who heard so first have gone.
@@ -129,7 +150,7 @@ void Member::give_up(const std::string& why) {
                                                        "was lost.",
                                                        host)}});
   }
-  finish({Outcome::Kind::kFailed, kExitFailure, ledger_.restarts, why});
+  finish({Outcome::Kind::kFailed, exit_code, ledger_.restarts, why});
 }
 
 void Member::finish(Outcome outcome) {

@@ -16,10 +16,26 @@ constexpr LinkId kNoLink = 0;
 constexpr LinkId kToOwnCoordinator = 1;
 constexpr LinkId kToOwnMember = 2;
 
+constexpr bool is_accepted(LinkId link) { return link % 2 == 0; }
+
 enum class LinkEnd {
   kBroken,
   kRefused,  ///< The host answered that nothing listens there.
+  kForeign,
+  kOtherVersion,
+  kOtherSecret,
 };
+
+constexpr bool is_stranger(LinkEnd end) { return end >= LinkEnd::kForeign; }
+
+/// What a stranger does, to follow its name.
+constexpr const char* describe(LinkEnd end) {
+  if (end == LinkEnd::kOtherVersion) return "runs another version of muster; use one on all nodes";
+  if (end == LinkEnd::kOtherSecret) {
+    return "does not share this node's secret; give all nodes the same --secret-file, or none";
+  }
+  return "is not muster; stop it or choose another port";
+}
 
 struct Dial {
   LinkId link;
@@ -50,8 +66,29 @@ struct SetLease {
   std::optional<TimePoint> until;
 };
 
+/// A request to etcd, which Participant::recorded answers. A write takes effect only if the record
+/// still has `revision`.
+struct Consult {
+  enum class Kind {
+    kRead,
+    kClaim,  ///< Write as a new coordinator.
+    kKeep,   ///< Give a sign of life, then write if there is a ledger.
+  };
+  Kind kind = Kind::kRead;
+  int64_t revision = 0;
+  std::optional<Ledger> ledger;
+};
+
+/// What etcd holds for the job after a Consult.
+struct Record {
+  std::string error;  ///< If there is one, nothing else is known.
+  int64_t revision = 0;
+  std::optional<Ledger> ledger;
+  Duration age{};  ///< Its writer has been silent at least so long; after a claim, the one before.
+};
+
 using Action = std::variant<Dial, Send, HangUp, OpenStore, StartWorkers, StopWorkers, SetLease,
-                            Incident, Outcome, Remark, Relay>;
+                            Consult, Incident, Outcome, Remark, Relay>;
 
 /// The actions that the machines of one process have asked for, in order.
 class Outbox {

@@ -14,6 +14,9 @@ namespace muster::rendezvous {
 
 /// Random, and new each time that an agent starts.
 using NodeId = uint64_t;
+NodeId new_node_id();
+
+constexpr size_t kHeirs = 8;
 
 /// Orders all ledgers of one job. A term has at most one coordinator.
 struct Version {
@@ -49,7 +52,7 @@ struct Ledger {
   /// Who elects a successor. While the set changes, every quorum is needed of both sets.
   TicketSet voters;
   TicketSet former_voters;
-  std::vector<Endpoint> heirs;  ///< The few oldest voters: where to look for a successor.
+  std::vector<Endpoint> heirs;  ///< A few voters, oldest first: where to look for a successor.
 
   Phase phase = Phase::kGathering;
   Motive motive = Motive::kFailure;

@@ -10,6 +10,7 @@ namespace muster::rendezvous {
 
 constexpr TimePoint kNever = TimePoint::max();
 constexpr int kMaxNodes = 65536;
+constexpr int kMaxWorkers = 16384;  ///< On one node.
 
 struct Terms {
   std::string run_id;

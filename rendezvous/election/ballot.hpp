@@ -1,0 +1,41 @@
+// The built-in election: an endpoint's owner founds the job, and its nodes vote for successors.
+#pragma once
+
+#include "rendezvous/election/election.hpp"
+
+namespace muster::rendezvous {
+
+class Ballot final : public Election {
+ public:
+  explicit Ballot(const Situation& situation) : node_(situation) {}
+
+  std::vector<Endpoint> addresses() const override;
+  bool follows(const Presence& presence, TimePoint now) const override;
+  Move review(TimePoint now, TimePoint& deadline) override;
+  std::string awaited() const override;
+  void visited(const Presence& visitor, TimePoint now) override;
+  void stood_down(bool was_candidate, TimePoint now) override;
+  bool willing(TimePoint now) const override { return now >= aside_until_; }
+
+ private:
+  // founding.cpp
+  Move found(TimePoint now, TimePoint& deadline);
+  bool outranked_by(const Presence& other) const;
+  std::string trouble_at(const Sighting& sighting) const;
+
+  // ballot.cpp
+  Move succeed(TimePoint now, TimePoint& deadline);
+  bool first_in_line() const;
+  bool majority_is_gone() const;
+  bool released(TimePoint now) const;
+  Endpoint leader_address() const;
+  const Ledger& ledger() const;
+
+  const Situation& node_;
+  Endpoint referral_;
+  TimePoint aside_until_;
+  std::optional<TimePoint> hopeless_since_;
+  unsigned defeats_ = 0;
+};
+
+}  // namespace muster::rendezvous

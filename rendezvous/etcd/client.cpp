@@ -1,0 +1,180 @@
+#include "rendezvous/etcd/client.hpp"
+
+#include <sodium.h>
+
+#include <cmath>
+
+#include "base/json.hpp"
+#include "base/text.hpp"
+#include "rendezvous/etcd/http.hpp"
+#include "rendezvous/protocol/codec.hpp"
+
+namespace muster::rendezvous {
+namespace {
+
+std::string to_base64(std::string_view bytes) {
+  std::string text(sodium_base64_ENCODED_LEN(bytes.size(), sodium_base64_VARIANT_ORIGINAL), '\0');
+  sodium_bin2base64(text.data(), text.size(), reinterpret_cast<const unsigned char*>(bytes.data()),
+                    bytes.size(), sodium_base64_VARIANT_ORIGINAL);
+  text.pop_back();
+  return text;
+}
+
+std::string from_base64(std::string_view text) {
+  std::string bytes(text.size(), '\0');
+  size_t size = 0;
+  const bool sound = sodium_base642bin(reinterpret_cast<unsigned char*>(bytes.data()), bytes.size(),
+                                       text.data(), text.size(), nullptr, &size, nullptr,
+                                       sodium_base64_VARIANT_ORIGINAL) == 0;
+  bytes.resize(sound ? size : 0);
+  return bytes;
+}
+
+/// The gateway writes 64-bit numbers as strings, and leaves out those that are 0.
+int64_t number_in(const Json& object, const char* key) {
+  return parse_number<int64_t>(object.value(key, "0")).value_or(0);
+}
+
+}  // namespace
+
+class EtcdClient::Gateway {
+ public:
+  explicit Gateway(const RendezvousConfig& config)
+      : servers_(config.endpoints),
+        key_(to_base64("/muster/" + config.run_id)),
+        terms_(Terms::of(config)) {}
+
+  Record consult(const Consult& consult) {
+    deadline_ = Clock::now() + terms_.answer();
+    try {
+      if (consult.kind == Consult::Kind::kRead) return with_age(read());
+      if (consult.kind == Consult::Kind::kClaim) return claim(consult);
+      // The lease is renewed first: a successor reads its age after it has taken the record.
+      const Json renewed = call("/v3/lease/keepalive", {{"ID", lease_}});
+      if (number_in(renewed.at("result"), "TTL") <= 0) return {};
+      return consult.ledger ? write(consult).record : read().record;
+    } catch (const Json::exception&) {
+      return fail("its answer is not one of etcd's v3 API");
+    } catch (const Error& error) {
+      return fail(error.what());
+    }
+  }
+
+  std::string own_address() {
+    for (const Endpoint& server : servers_) {
+      for (const std::string& address : resolve_host(server.host)) {
+        const Fd socket = start_connect({address, server.port});
+        if (socket && !is_loopback(address)) return local_endpoint(socket.get()).host;
+      }
+    }
+    return {};
+  }
+
+ private:
+  struct Entry {
+    Record record;
+    int64_t lease = 0;
+  };
+
+  Record fail(std::string why) {
+    ++turn_;  // The next try goes to another server, or to another of its addresses.
+    address_.reset();
+    return {.error = std::move(why)};
+  }
+
+  Json call(const std::string& path, const Json& request) {
+    if (!address_) {
+      const Endpoint& server = servers_[turn_ % servers_.size()];
+      const std::vector<std::string> addresses = resolve_host(server.host);
+      if (addresses.empty()) throw Error("the name " + server.host + " does not resolve");
+      address_ = {addresses[turn_ / servers_.size() % addresses.size()], server.port};
+    }
+    const std::string body = http_post(*address_, path, dump_json(request), deadline_);
+    const std::optional<Json> reply = parse_json(body.substr(0, body.find('\n')));
+    if (!reply || !reply->is_object()) throw Error("it has no v3 API; use etcd 3.4 or later");
+    if (reply->contains("error") || reply->contains("message")) {
+      throw Error(printable(reply->value("message", "it refused a request")));
+    }
+    return *reply;
+  }
+
+  static Entry entry_of(const Json& range) {
+    if (!range.contains("kvs")) return {};
+    const Json& pair = range.at("kvs").at(0);
+    const std::string value = from_base64(pair.value("value", ""));
+    const bool ours = !value.empty() && value[0] == static_cast<char>(kProtocolVersion);
+    const std::optional<Message> message = ours ? decode_message(value.substr(1)) : std::nullopt;
+    if (!message || !std::holds_alternative<Order>(*message)) {
+      throw Error("the job's key holds what this version of muster did not write; use another "
+                  "--rdzv-id");
+    }
+    return {{.revision = number_in(pair, "mod_revision"), .ledger = std::get<Order>(*message).ledger},
+            number_in(pair, "lease")};
+  }
+
+  Entry read() { return entry_of(call("/v3/kv/range", {{"key", key_}})); }
+
+  /// Writes if the revision is still the one given, and returns what the key holds then.
+  Entry write(const Consult& consult) {
+    const std::string value =
+        static_cast<char>(kProtocolVersion) + encode_message(Order{consult.ledger.value()});
+    const Json unchanged{{"key", key_},
+                         {"target", "MOD"},
+                         {"result", "EQUAL"},
+                         {"mod_revision", std::to_string(consult.revision)}};
+    const Json put{{"request_put", {{"key", key_}, {"value", to_base64(value)}, {"lease", lease_}}}};
+    const Json get{{"request_range", {{"key", key_}}}};
+    const Json reply = call("/v3/kv/txn", {{"compare", Json::array({unchanged})},
+                                           {"success", Json::array({put, get})},
+                                           {"failure", Json::array({get})}});
+    const Json& responses = reply.at("responses");
+    return entry_of(responses.at(responses.size() - 1).at("response_range"));
+  }
+
+  Record claim(const Consult& consult) {
+    const Entry before = read();
+    if (before.record.revision != consult.revision) return with_age(before);
+    const double life = to_seconds(std::max<Duration>(60s, 4 * terms_.node_timeout));
+    lease_ = call("/v3/lease/grant", {{"TTL", std::llround(life)}}).at("ID");
+    return with_age({write(consult).record, before.lease});
+  }
+
+  Record with_age(Entry entry) {
+    if (entry.lease == 0) return entry.record;
+    const Json life = call("/v3/lease/timetolive", {{"ID", std::to_string(entry.lease)}});
+    // What is left is rounded down to seconds, and the age must never be overstated.
+    const int64_t age = number_in(life, "grantedTTL") - number_in(life, "TTL") - 1;
+    entry.record.age = std::chrono::seconds(std::clamp<int64_t>(age, 0, 1 << 30));
+    return entry.record;
+  }
+
+  std::vector<Endpoint> servers_;
+  std::string key_;
+  Terms terms_;
+  size_t turn_ = 0;
+  std::optional<Endpoint> address_;
+  std::string lease_;
+  TimePoint deadline_;
+};
+
+EtcdClient::EtcdClient(Loop& loop, const RendezvousConfig& config,
+                       std::function<void(const Record&)> done)
+    : gateway_(std::make_shared<Gateway>(config)), done_(std::move(done)), thread_(loop) {}
+
+void EtcdClient::consult(const Consult& consult) {
+  thread_.run([gateway = gateway_, consult] { return gateway->consult(consult); }, done_);
+}
+
+void EtcdClient::find_own_address(const Interfaces& own, std::function<void(std::string)> done) {
+  std::string other = "127.0.0.1";
+  for (const auto& [address, name] : own) {
+    const bool bridge = name.starts_with("docker") || name.starts_with("br-");
+    if (!is_loopback(address) && !bridge && is_loopback(other)) other = address;
+  }
+  thread_.run([gateway = gateway_] { return gateway->own_address(); },
+              [other, done = std::move(done)](const std::string& address) {
+                done(address.empty() ? other : address);
+              });
+}
+
+}  // namespace muster::rendezvous

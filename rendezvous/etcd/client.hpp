@@ -1,0 +1,34 @@
+// A job's record in etcd, reached through the v3 API's JSON gateway.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "base/background.hpp"
+#include "rendezvous/net/interfaces.hpp"
+#include "rendezvous/protocol/actions.hpp"
+
+namespace muster::rendezvous {
+
+/// The record is the key /muster/<run id>. It hangs on its writer's lease, whose age tells how long
+/// the writer has been silent, and which removes the key some time after the job.
+class EtcdClient {
+ public:
+  EtcdClient(Loop& loop, const RendezvousConfig& config, std::function<void(const Record&)> done);
+
+  /// `done` follows from the loop, within bounded time.
+  void consult(const Consult& consult);
+
+  /// Finds the address by which this node reaches etcd, or, where that is loopback, another.
+  void find_own_address(const Interfaces& own, std::function<void(std::string)> done);
+
+ private:
+  class Gateway;
+
+  std::shared_ptr<Gateway> gateway_;  // Used on the thread only.
+  std::function<void(const Record&)> done_;
+  Background thread_;
+};
+
+}  // namespace muster::rendezvous

@@ -1,0 +1,31 @@
+// Who may use a store. Its protocol has no authentication, so this goes by address.
+#pragma once
+
+#include <array>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "rendezvous/net/interfaces.hpp"
+
+namespace muster::rendezvous {
+
+class GuestList {
+ public:
+  /// An address, or a network such as 10.0.0.0/8. False if the text is neither.
+  bool add(std::string_view text);
+
+  /// Whether the address was added, or lies in a network that was.
+  bool names(const std::string& address) const;
+
+  /// A peer on this machine must belong to this user; any other must be named.
+  bool admits(int socket, const Interfaces& own) const;
+
+ private:
+  using Bits = std::array<unsigned char, 16>;  // IPv4 as IPv6 maps it.
+
+  std::set<int> lengths_;
+  std::set<std::pair<int, Bits>> networks_;
+};
+
+}  // namespace muster::rendezvous

@@ -1,0 +1,65 @@
+// Links over TCP: it carries out Dial, Send and HangUp, and tells what comes back.
+#pragma once
+
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <unordered_map>
+
+#include "base/connection.hpp"
+#include "rendezvous/net/channel.hpp"
+
+namespace muster::rendezvous {
+
+class Switchboard {
+ public:
+  /// Called from the loop, never from inside a call to the switchboard.
+  struct Handlers {
+    std::function<void(LinkId, const Message&)> on_message;
+    std::function<void(LinkId, LinkEnd)> on_closed;
+    /// A connection whose first byte is not an agent's. Nothing has been read from it.
+    std::function<void(Fd)> on_store_client;
+    std::function<void(const std::string&)> on_warning;
+  };
+
+  Switchboard(Loop& loop, std::string_view secret, Handlers handlers);
+  ~Switchboard();
+  Switchboard(const Switchboard&) = delete;
+  Switchboard& operator=(const Switchboard&) = delete;
+
+  /// Accepts agents and the store's clients from a listening socket.
+  void serve(Fd socket);
+
+  /// False if the action is not about a link.
+  bool perform(const Action& action);
+
+ private:
+  struct Link;
+
+  void accept(Fd socket);
+  void sort_out(LinkId id);
+  void dial(const Dial& dial);
+  void connect(LinkId id, Link& link, Channel::Side side);
+  void receive(LinkId id, std::string_view bytes);
+  void introduce(LinkId id, const Link& link, Hello& hello);
+  void end(LinkId id, LinkEnd how);
+  void forget(LinkId id);
+  void expect_end(LinkId id);
+  void evict_guests();
+
+  Loop& loop_;
+  std::optional<Key> secret_;
+  Handlers handlers_;
+  std::unordered_map<LinkId, std::unique_ptr<Link>> links_;
+  LinkId last_accepted_ = kToOwnMember;
+  /// Links that no member uses, with when each came: those yet to say Hello, and those hung up.
+  std::map<LinkId, TimePoint> guests_;
+  Timer eviction_;
+  std::set<std::string> warned_of_;
+  std::list<Listener> listeners_;
+};
+
+}  // namespace muster::rendezvous
