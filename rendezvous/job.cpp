@@ -67,11 +67,13 @@ class JoinedJob final : public Job {
   void progressed() override {
     if (participant_) participant_->progressed(Clock::now());
   }
+  bool is_spare() const override { return participant_ && participant_->is_spare(); }
   const StoreServer* store() const override { return store_.server(); }
 
  private:
   void begin_alone() {
-    Fd socket = listen_tcp({"127.0.0.1", config_.endpoints.empty() ? uint16_t{} : config_.endpoints[0].port});
+    Fd socket = listen_tcp(
+        {"127.0.0.1", config_.endpoints.empty() ? uint16_t{} : config_.endpoints[0].port});
     const Endpoint address = local_endpoint(socket.get());
     store_only_.emplace(loop_, std::move(socket),
                         [this](Fd client) { offer_to_store(std::move(client)); });
@@ -79,9 +81,8 @@ class JoinedJob final : public Job {
   }
 
   void meet_etcd(Locator::Findings found) {
-    etcd_ = std::make_unique<EtcdClient>(loop_, config_, [this](const Record& record) {
-      touch().recorded(record, Clock::now());
-    });
+    etcd_ = std::make_unique<EtcdClient>(
+        loop_, config_, [this](const Record& record) { touch().recorded(record, Clock::now()); });
     if (!found.local_address.empty()) return begin(std::move(found));
     etcd_->find_own_address(interfaces_, [this, bearings = found.bearings](std::string address) {
       begin({.bearings = bearings, .local_address = std::move(address)});
@@ -93,10 +94,10 @@ class JoinedJob final : public Job {
     // The coordinator has a connection for each node, and the store several for each worker.
     const long limit = raise_descriptor_limit();
     const long needed = config_.max_nodes * (1 + 2L * config_.workers) + 64;
-    Fd socket = found.listener ? std::move(found.listener) : listen_on_free_port(config_.port_range);
+    Fd socket =
+        found.listener ? std::move(found.listener) : listen_on_free_port(config_.port_range);
     const uint16_t port = local_endpoint(socket.get()).port;
-    listener_.listening(socket.get());
-    links_.serve(std::move(socket));
+    serve(std::move(socket));
     take_part({found.local_address, port}, std::move(found.bearings));
     if (limit < needed) {
       descriptor_warning_ = fmt::format(
@@ -105,6 +106,11 @@ class JoinedJob final : public Job {
           limit, config_.max_nodes, needed);
     }
     if (config_.backend != Backend::kEtcd) relocate_later();
+  }
+
+  void serve(Fd socket) {
+    listener_.listening(socket.get());
+    links_.serve(std::move(socket));
   }
 
   void take_part(const Endpoint& address, Bearings bearings) {
@@ -122,7 +128,7 @@ class JoinedJob final : public Job {
     relocation_.after(participant_->is_looking() ? 1s : 5s, [this] {
       if (!participant_->is_looking() && !participant_->coordinates()) return relocate_later();
       locator_.locate(participant_->is_looking(), [this](Locator::Findings found) {
-        if (found.listener) links_.serve(std::move(found.listener));
+        if (found.listener) serve(std::move(found.listener));
         touch().located(std::move(found.bearings));
         relocate_later();
       });
@@ -151,7 +157,8 @@ class JoinedJob final : public Job {
     if (deadline != kNever && (!timer_.pending() || deadline < alarm_)) {
       timer_.at(alarm_ = deadline, [this] { settle(); });
     }
-    // Starting workers takes a while, which the other nodes must not spend waiting for their orders.
+    // Starting workers takes a while, which the other nodes must not spend waiting for their
+    // orders.
     std::vector<const Action*> local;
     for (const Action& action : actions) {
       if (!links_.perform(action)) local.push_back(&action);
@@ -188,9 +195,10 @@ class JoinedJob final : public Job {
     }
     // As under torchrun, a static job's workers see the host as the user wrote it.
     const Endpoint asked = config_.endpoints.empty() ? Endpoint() : config_.endpoints[0];
-    const bool as_written = config_.backend == Backend::kLocal
-                                ? asked.host == "localhost"
-                                : config_.backend == Backend::kStatic && asked.port == plan.master_port;
+    const bool as_written =
+        config_.backend == Backend::kLocal
+            ? asked.host == "localhost"
+            : config_.backend == Backend::kStatic && asked.port == plan.master_port;
     if (as_written) plan.master_address = asked.host;
     listener_.start_workers(plan);
   }

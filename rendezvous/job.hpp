@@ -72,8 +72,12 @@ class Job {
   /// This node cannot run workers. It gives way to a spare, or else the job fails with `why`.
   virtual void withdraw(const std::string& why) = 0;
 
-  /// To one node rank, or to all, this one included. In order, but lost in a fail-over.
+  /// To one node rank, or to all, this one included. In order, but lost in a fail-over. What a
+  /// spare sends comes from a number below kEveryNode, to which an answer can be sent.
   virtual void send(int to_node, std::string payload) = 0;
+
+  /// The job runs, and this node has no seat in it.
+  virtual bool is_spare() const { return false; }
 
   /// The workers were seen to move; cheap. A job that needs no leases bears with a silent node for
   /// as long as they do.

@@ -33,11 +33,6 @@ Member& Participant::member(TimePoint now) {
   return member_;
 }
 
-void Participant::progressed(TimePoint now) {
-  member_.progressed(now);
-  if (coordinator_) coordinator_->progressed(now);
-}
-
 void Participant::recorded(const Record& record, TimePoint now) {
   wake(now);
   election_->recorded(record, now);
@@ -71,7 +66,12 @@ void Participant::meet(LinkId link, const Presence& presence, TimePoint now) {
   const bool kin = presence.run_id == terms_.run_id && presence.id != member_.card().id;
   if (is_accepted(link)) {
     if (kin) election_->visited(presence, now);
-    return out_.send(link, this->presence(now));
+    Presence own = this->presence(now);
+    // The job's own nodes may still come for its outcome. To any other, it is over.
+    if (coordinator_ && coordinator_->ledger().outcome && presence.incarnation != own.incarnation) {
+      own.role = Presence::Role::kFinished;
+    }
+    return out_.send(link, std::move(own));
   }
   const Sighting* sighting = lookout_.answered(link, presence, now);
   if (sighting == nullptr) return;
@@ -94,7 +94,6 @@ Presence Participant::presence(TimePoint now) const {
                .ticket = election_->willing(now) ? member_.standing().ticket : kNoTicket,
                .precedence = situation_.bearings.precedence};
   if (active && coordinator_->in_office() && ledger.outcome) {
-    // Its own nodes may still come for the outcome. To any other, the job is over.
     own.role = Role::kCoordinator;
   } else if (member_.outcome()) {
     own.role = Role::kFinished;
@@ -130,11 +129,14 @@ void Participant::deliver(std::vector<Action>& actions, TimePoint now) {
     for (Action& action : out_.take()) {
       const auto* send = std::get_if<Send>(&action);
       const auto* hang_up = std::get_if<HangUp>(&action);
-      const LinkId link = send != nullptr ? send->link : hang_up != nullptr ? hang_up->link : kNoLink;
+      const LinkId link = send != nullptr      ? send->link
+                          : hang_up != nullptr ? hang_up->link
+                                               : kNoLink;
       if (link != kToOwnCoordinator && link != kToOwnMember) {
         actions.push_back(std::move(action));
       } else if (link == kToOwnCoordinator) {
-        if (coordinator_ && send != nullptr) coordinator_->receive(kToOwnMember, send->message, now);
+        if (coordinator_ && send != nullptr)
+          coordinator_->receive(kToOwnMember, send->message, now);
       } else if (member_.link() == kToOwnCoordinator) {
         send != nullptr ? member_.receive(send->message, now) : member_.link_closed();
       }
@@ -179,21 +181,22 @@ void Participant::mind_the_wait(TimePoint now) {
   }
   const Duration limit = member_.ledger().formed() ? terms_.patience() : terms_.join_timeout;
   if (has_come(*adrift_since_ + limit, now, review_)) {
-    member_.give_up(
-        fmt::format("gave up after {} of waiting for {}", format_duration(limit), election_->awaited()));
+    member_.give_up(fmt::format("gave up after {} of waiting for {}", format_duration(limit),
+                                election_->awaited()));
     if (coordinator_) stand_down(now);
   } else if (has_come(next_remark_, now, review_)) {
     next_remark_ = now + kRemarkRepeat;
-    out_.add(Remark{fmt::format("waiting up to {} for {}",
-                                format_duration(*adrift_since_ + limit - now), election_->awaited()),
-                    member_.ledger().formed()});
+    out_.add(
+        Remark{fmt::format("waiting up to {} for {}", format_duration(*adrift_since_ + limit - now),
+                           election_->awaited()),
+               member_.ledger().formed()});
   }
 }
 
 Duration Participant::probe_gap(TimePoint now) const {
   const Duration slow = std::min<Duration>(terms_.beat(), 400ms);
-  const bool eager = adrift_since_ && now < *adrift_since_ + 4 * terms_.node_timeout &&
-                     !member_.ledger().formed();
+  const bool eager =
+      adrift_since_ && now < *adrift_since_ + 4 * terms_.node_timeout && !member_.ledger().formed();
   // All of a job's nodes together knock some ten thousand times a second at most.
   const Duration crowd = 100us * terms_.max_nodes;
   return std::max(crowd, eager ? std::min<Duration>(slow, 20ms) : coordinates() ? slow : slow / 2);
@@ -203,7 +206,8 @@ void Participant::stand(Coordinator::Setup setup, TimePoint now) {
   const Card& card = member_.card();
   setup.terms = terms_;
   setup.expected_hosts = expected_hosts_;
-  setup.self = {card.id, card.host, setup.ledger.formed() ? member_.public_address() : card.address};
+  setup.self = {card.id, card.host,
+                setup.ledger.formed() ? member_.public_address() : card.address};
   if (setup.ledger.incarnation == 0) setup.ledger.incarnation = card.id + foundings_++;
   coordinator_ = std::make_unique<Coordinator>(std::move(setup), out_, now);
   situation_.coordinator = coordinator_.get();

@@ -18,7 +18,7 @@ class Participant {
 
   /// For the events that come from the node's own agent.
   Member& member(TimePoint now);
-  void progressed(TimePoint now);
+  void progressed(TimePoint now) { member_.progressed(now); }
 
   void receive(LinkId link, const Message& message, TimePoint now);
   void closed(LinkId link, LinkEnd end, TimePoint now);
@@ -31,6 +31,8 @@ class Participant {
 
   /// It has yet to meet a coordinator, or to become one.
   bool is_looking() const { return member_.link() == kNoLink && !member_.ledger().formed(); }
+  bool is_spare() const { return member_.is_spare(); }
+  const Ledger& ledger() const { return member_.ledger(); }
   bool coordinates() const { return coordinator_ && coordinator_->in_office(); }
 
  private:

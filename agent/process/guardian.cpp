@@ -29,6 +29,17 @@ struct AgentMessage {
 };
 constexpr int kFencedMessage = 0;
 
+/// An AgentMessage with room for one descriptor. One that bears a descriptor says nothing else.
+struct Envelope {
+  AgentMessage message;
+  iovec body{&message, sizeof message};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr header{.msg_iov = &body,
+                .msg_iovlen = 1,
+                .msg_control = control.data(),
+                .msg_controllen = control.size()};
+};
+
 class Guardian {
  public:
   Guardian(pid_t agent, Fd link, Fd signals)
@@ -68,11 +79,17 @@ class Guardian {
   }
 
   void read_link() {
-    for (AgentMessage message; link_;) {
-      const ssize_t got = ::recv(link_.get(), &message, sizeof message, MSG_DONTWAIT);
+    while (link_) {
+      Envelope envelope;
+      const AgentMessage& message = envelope.message;
+      const ssize_t got = ::recvmsg(link_.get(), &envelope.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
       if (got == 0) link_.reset();
       if (got < 0 && errno == ECONNRESET) continue;  // It left a message of ours unread.
       if (got != sizeof message) return;
+      if (const cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header)) {
+        entrusted_.emplace_back(*reinterpret_cast<const int*>(CMSG_DATA(rights)));
+        continue;
+      }
       lease_ = message;
       lease_length_ = std::max<Duration>(message.until - Clock::now(), 1s);
     }
@@ -117,6 +134,7 @@ class Guardian {
   pid_t agent_;
   Fd link_;
   Fd signals_;
+  std::vector<Fd> entrusted_;
   AgentMessage lease_;
   Duration lease_length_{};
   std::optional<Exit> exit_;
@@ -154,7 +172,8 @@ GuardedEnd guard(const std::vector<int>& signals, const std::function<int(Fd lin
     ::_exit(agent(std::move(theirs)));
   }
   theirs.reset();
-  GuardedEnd end = Guardian(pid, std::move(ours), std::move(signal_fd)).watch();
+  Guardian guardian(pid, std::move(ours), std::move(signal_fd));
+  GuardedEnd end = guardian.watch();
   if (!end.orderly) end.survivors = sweep_descendants(inherited, 30s);
   return end;
 }
@@ -185,6 +204,14 @@ void GuardianLink::lease(std::optional<TimePoint> until, const std::vector<pid_t
   std::copy_n(spared.begin(), std::min(spared.size(), message.spared.size()),
               message.spared.begin());
   ::send(link_.get(), &message, sizeof message, MSG_NOSIGNAL);
+}
+
+void GuardianLink::entrust(int socket) {
+  Envelope envelope;
+  cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
+  *rights = {CMSG_LEN(sizeof socket), SOL_SOCKET, SCM_RIGHTS};
+  *reinterpret_cast<int*>(CMSG_DATA(rights)) = socket;
+  ::sendmsg(link_.get(), &envelope.header, MSG_NOSIGNAL);
 }
 
 void GuardianLink::sign_off() {

@@ -43,6 +43,9 @@ class GuardianLink {
   /// After `until` the guardian kills all below the agent, but for the first 16 of `spared`.
   void lease(std::optional<TimePoint> until, const std::vector<pid_t>& spared);
 
+  /// The guardian keeps a copy of `socket` open until nothing is left to sweep.
+  void entrust(int socket);
+
   /// Nothing is left for the guardian to sweep or to report.
   void sign_off();
 

@@ -1,7 +1,83 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "agent/output/writer.hpp"
+#include "agent/process/signals.hpp"
+#include "base/text.hpp"
 #include "launcher/commands/commands.hpp"
+#include "launcher/options/secret.hpp"
+#include "launcher/options/values.hpp"
+#include "launcher/views/arguments.hpp"
+#include "rendezvous/standalone/server.hpp"
 
 namespace muster {
+namespace {
 
-int store_command(const Arguments& /*arguments*/) { return 1; }
+constexpr uint16_t kStoreCommandPort = 29400;
+constexpr long kAmpleDescriptors = 4096;
+
+std::optional<ViewArguments> parse_store_arguments(const Arguments& arguments) {
+  return parse_view_arguments(
+      {"store",
+       "Serve, on one port and until a signal comes, a store for PyTorch's TCPStore clients and a "
+       "coordinator for each job that names this host as its --rdzv-endpoint.",
+       {{"--port", "PORT", "Default 29400. With 0, a free one."},
+        {"--allow", "NETWORKS",
+         "Who may use the store, such as 10.0.0.0/8,fd00::7. Default: only you, on this host."},
+        {"--secret-file", "FILE", "Coordinate only the nodes that have this secret."}},
+       {"ADDRESS", "", "The IP address to listen on. Default: all of this host's."}},
+      arguments);
+}
+
+StandaloneServer::Config read_store_config(const ViewArguments& given) {
+  StandaloneServer::Config config;
+  const char* inherited = std::getenv(kSecretVariable);
+  config.secret = given.read("--secret-file", read_secret)
+                      .value_or(std::string(trim(inherited != nullptr ? inherited : "")));
+  if (!given.has("--allow")) return config;
+  for (const std::string_view text : split(given.given.at("--allow"), ',')) {
+    config.allowed.emplace_back(trim(text));
+  }
+  return config;
+}
+
+}  // namespace
+
+int store_command(const Arguments& arguments) {
+  const auto given = parse_store_arguments(arguments);
+  if (!given) return 0;
+  StandaloneServer::Config config = read_store_config(*given);
+  const long descriptors = raise_descriptor_limit();
+
+  Loop loop;
+  std::vector<int> endings{SIGTERM, SIGINT, SIGHUP};
+  std::erase_if(endings, is_ignored);
+  const SignalWatch signals(loop, endings, [&](const Signal&) { loop.stop(); });
+  std::signal(SIGPIPE, SIG_IGN);
+  // A terminal that stalls must not hold up the jobs' leases.
+  Writer writer(loop, [](const std::string&) {});
+  const auto terminal = std::make_shared<Destination>("stderr", STDERR_FILENO);
+  const auto say = [&](const std::string& text) {
+    writer.write(terminal, "muster: " + printable(text) + "\n");
+  };
+  config.say = say;
+
+  Fd socket =
+      listen_tcp({given->operand, given->read("--port", parse_port).value_or(kStoreCommandPort)});
+  const uint16_t port = local_endpoint(socket.get()).port;
+  const StandaloneServer server(loop, std::move(socket), std::move(config));
+  say("serving on " + Endpoint{given->operand.empty() ? host_name() : given->operand, port}.text());
+  if (descriptors <= kAmpleDescriptors) {
+    say(
+        fmt::format("warning: only {} files may be open, and each client takes one; raise the "
+                    "hard limit (ulimit -Hn)",
+                    descriptors));
+  }
+  loop.run();
+  return 0;
+}
 
 }  // namespace muster

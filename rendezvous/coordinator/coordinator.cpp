@@ -44,6 +44,7 @@ void Coordinator::receive(LinkId link, const Message& message, TimePoint now) {
                      node->ack = ack;
                      node->ack.echo = std::min(ack.echo, now);
                      node->heard = node->acked = now;
+                     progress_ = std::max(progress_, now - ack.idle);
                    },
                    [&](const Account& account) {
                      node->account = account;
@@ -225,8 +226,16 @@ void Coordinator::dismiss_leavers() {
 }
 
 void Coordinator::relay(const Enrolled& from, Relay relay) {
-  if (!generations_ || !generations_->is_seated(from) || relay.seating != ledger_.seating) return;
-  relay.from_node = from.standing.seat->node_rank;
+  if (!generations_ || relay.seating != ledger_.seating) return;
+  const auto alias = [](const Enrolled& spare) {
+    return Job::kEveryNode - 1 - static_cast<int>(spare.card.id % (1 << 30));
+  };
+  relay.from_node = generations_->is_seated(from) ? from.standing.seat->node_rank : alias(from);
+  if (relay.to_node < Job::kEveryNode) {
+    for (const auto& [id, node] : roster_.nodes()) {
+      if (alias(node) == relay.to_node) out_.send(node.link, relay);
+    }
+  }
   const std::vector<Chair>& chairs = generations_->chairs();
   const auto deliver = [&](const Chair& chair) {
     if (const Enrolled* node = roster_.find(chair.holder)) out_.send(node->link, relay);

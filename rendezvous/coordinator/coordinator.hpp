@@ -42,7 +42,6 @@ class Coordinator {
   void closed(LinkId link, LinkEnd end, TimePoint now);
   /// This process did not run for `span`, in which nobody is to be found silent.
   void paused(Duration span);
-  void progressed(TimePoint now) { progress_ = now; }
   void tick(TimePoint now);
   TimePoint deadline() const;
 

@@ -9,8 +9,9 @@ namespace {
 // A dying process closes its connections and its listener one by one, so the first look may be
 // too early.
 constexpr Duration kFirstInquestGap = 2ms;
-// From an agent's death until its guardian has killed the workers.
-constexpr Duration kGuardianSweep = 100ms;
+// A guardian keeps its agent's listener open until it has swept. This is for both being killed at
+// once, when the kernel kills the workers.
+constexpr Duration kGuardianSweep = 5ms;
 
 std::string silent_for(Duration span) {
   return fmt::format("nothing was heard from it for {}", format_duration(span));

@@ -76,9 +76,9 @@ std::string Ballot::trouble_at(const Sighting& sighting) const {
 
 std::string Ballot::awaited() const {
   if (ledger().formed()) {
-    return fmt::format("the coordinator ({}), or for more than half of the job's {} to elect another",
-                       ledger().leader.host,
-                       count_of(static_cast<long long>(ledger().voters.size()), "node"));
+    return fmt::format(
+        "the coordinator ({}), or for more than half of the job's {} to elect another",
+        ledger().leader.host, count_of(static_cast<long long>(ledger().voters.size()), "node"));
   }
   const Bearings& bearings = node_.bearings;
   const bool is_static = node_.terms.backend == Backend::kStatic;
@@ -98,7 +98,8 @@ std::string Ballot::awaited() const {
                          "--rdzv-conf is_host=1)";
     }
   }
-  return fmt::format("{} at {}: {}", is_static ? "node 0" : "the coordinator", bearings.names, news);
+  return fmt::format("{} at {}: {}", is_static ? "node 0" : "the coordinator", bearings.names,
+                     news);
 }
 
 }  // namespace muster::rendezvous

@@ -24,8 +24,7 @@ std::vector<Endpoint> Register::addresses() const {
 
 bool Register::follows(const Presence& presence, TimePoint /*now*/) const {
   const Ledger& own = node_.member.ledger();
-  return presence.role == Presence::Role::kCoordinator &&
-         asking_ != Consult::Kind::kClaim &&
+  return presence.role == Presence::Role::kCoordinator && asking_ != Consult::Kind::kClaim &&
          (!own.formed() || presence.incarnation == own.incarnation);
 }
 
@@ -94,8 +93,9 @@ void Register::keep_office(TimePoint now, TimePoint& deadline) {
   const Ledger& ledger = node_.coordinator->ledger();
   const bool unrecorded = !record_.ledger || record_.ledger->version != ledger.version;
   if (!(unrecorded && error_.empty()) && !has_come(next_, now, deadline)) return;
-  consult({Consult::Kind::kKeep, record_.revision, unrecorded ? std::optional(ledger) : std::nullopt},
-          now);
+  consult(
+      {Consult::Kind::kKeep, record_.revision, unrecorded ? std::optional(ledger) : std::nullopt},
+      now);
 }
 
 void Register::consult(Consult consult, TimePoint now) {

@@ -26,7 +26,7 @@ class Register final : public Election {
 
   const Situation& node_;
   Outbox& out_;
-  Record record_;  // The last that was read.
+  Record record_;       // The last that was read.
   bool fresh_ = false;  // It was read for the vacancy at hand, and has not been acted on.
   std::string error_;
   std::optional<Consult::Kind> asking_;

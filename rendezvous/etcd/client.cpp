@@ -23,9 +23,9 @@ std::string to_base64(std::string_view bytes) {
 std::string from_base64(std::string_view text) {
   std::string bytes(text.size(), '\0');
   size_t size = 0;
-  const bool sound = sodium_base642bin(reinterpret_cast<unsigned char*>(bytes.data()), bytes.size(),
-                                       text.data(), text.size(), nullptr, &size, nullptr,
-                                       sodium_base64_VARIANT_ORIGINAL) == 0;
+  const bool sound =
+      sodium_base642bin(reinterpret_cast<unsigned char*>(bytes.data()), bytes.size(), text.data(),
+                        text.size(), nullptr, &size, nullptr, sodium_base64_VARIANT_ORIGINAL) == 0;
   bytes.resize(sound ? size : 0);
   return bytes;
 }
@@ -105,11 +105,13 @@ class EtcdClient::Gateway {
     const bool ours = !value.empty() && value[0] == static_cast<char>(kProtocolVersion);
     const std::optional<Message> message = ours ? decode_message(value.substr(1)) : std::nullopt;
     if (!message || !std::holds_alternative<Order>(*message)) {
-      throw Error("the job's key holds what this version of muster did not write; use another "
-                  "--rdzv-id");
+      throw Error(
+          "the job's key holds what this version of muster did not write; use another "
+          "--rdzv-id");
     }
-    return {{.revision = number_in(pair, "mod_revision"), .ledger = std::get<Order>(*message).ledger},
-            number_in(pair, "lease")};
+    return {
+        {.revision = number_in(pair, "mod_revision"), .ledger = std::get<Order>(*message).ledger},
+        number_in(pair, "lease")};
   }
 
   Entry read() { return entry_of(call("/v3/kv/range", {{"key", key_}})); }
@@ -122,7 +124,8 @@ class EtcdClient::Gateway {
                          {"target", "MOD"},
                          {"result", "EQUAL"},
                          {"mod_revision", std::to_string(consult.revision)}};
-    const Json put{{"request_put", {{"key", key_}, {"value", to_base64(value)}, {"lease", lease_}}}};
+    const Json put{
+        {"request_put", {{"key", key_}, {"value", to_base64(value)}, {"lease", lease_}}}};
     const Json get{{"request_range", {{"key", key_}}}};
     const Json reply = call("/v3/kv/txn", {{"compare", Json::array({unchanged})},
                                            {"success", Json::array({put, get})},

@@ -34,7 +34,7 @@ void Member::receive(const Message& message, TimePoint now) {
                    [&](const Dismissal& dismissal) { finish(dismissal.outcome); },
                    [&](const Remark& remark) { out_.add(remark); },
                    [&](const Relay& relay) {
-                     if (relay.seating == account_.seating) out_.add(relay);
+                     if (relay.seating == account_.seating || is_spare()) out_.add(relay);
                    },
                    [](const auto&) {}},
              message);
@@ -77,7 +77,7 @@ void Member::heed(const Beat& beat, TimePoint now) {
 void Member::acknowledge(TimePoint now) {
   const bool store_pending = store_seating_ != Version() && !free_port_;
   if (!accepted_ || store_pending) return;
-  out_.send(link_, Ack{ledger_.version, echo_, now, free_port_.value_or(0)});
+  out_.send(link_, Ack{ledger_.version, echo_, now, free_port_.value_or(0), now - progress_});
 }
 
 void Member::store_ready(uint16_t free_port, TimePoint now) {
@@ -138,7 +138,8 @@ void Member::paused(Duration span, TimePoint now) {
   progress_ += span;
   if (leave_by_ != kNever) leave_by_ += span;
   if (!account_.running || !leased_ || fenced_) return;
-  // The guardian is not told. It gives more time only if it stood still too, and so did the workers.
+  // The guardian is not told. It gives more time only if it stood still too, and so did the
+  // workers.
   reprieve_ = std::max(lease_, reprieve_) + span;
 }
 
@@ -167,7 +168,8 @@ void Member::tick(TimePoint now) {
 
 TimePoint Member::link_deadline() const {
   if (!accepted_) return attached_ + 3 * terms_.answer();
-  // TCP tries ever less often, so after a short outage a new link saves a lease that the old cannot.
+  // TCP tries ever less often, so after a short outage a new link saves a lease that the old
+  // cannot.
   return account_.running && leased_ ? heard_ + 4 * terms_.beat() : bound_until();
 }
 

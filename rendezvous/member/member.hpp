@@ -34,13 +34,14 @@ class Member {
   void progressed(TimePoint now) { progress_ = now; }
   void store_ready(uint16_t free_port, TimePoint now);
 
-  /// Ends this node without the coordinator's word. 
+  /// Ends this node without the coordinator's word.
   void give_up(const std::string& why, int exit_code = kExitFailure);
   void finish(Outcome outcome);
 
   LinkId link() const { return link_; }
   /// A coordinator in office has answered on the link.
   bool is_accepted() const { return link_ != kNoLink && accepted_; }
+  bool is_spare() const { return is_accepted() && ledger_.seated() && !seated(); }
   /// It was told to leave, and has no workers.
   bool has_left() const { return account_.leaving != 0 && !account_.running; }
   const Card& card() const { return card_; }

@@ -127,7 +127,8 @@ void Member::withdraw(const std::string& why) {
 
 void Member::send(int to_node, std::string payload) {
   if (payload.size() > Job::kMaxPayload) return;
-  out_.send(link_, Relay{account_.seating, 0, to_node, std::move(payload)});
+  out_.send(link_,
+            Relay{is_spare() ? ledger_.seating : account_.seating, 0, to_node, std::move(payload)});
 }
 
 Outcome Member::own_outcome() const {

@@ -36,13 +36,19 @@ bool GuestList::add(std::string_view text) {
   const size_t slash = text.find('/');
   const std::optional<Bits> bits = bits_of(text.substr(0, slash));
   const int most = contains(text, ":") ? 128 : 32;
-  const int given =
-      slash == std::string_view::npos ? most : parse_number<int>(text.substr(slash + 1)).value_or(-1);
+  const int given = slash == std::string_view::npos
+                        ? most
+                        : parse_number<int>(text.substr(slash + 1)).value_or(-1);
   if (!bits || given < 0 || given > most) return false;
   const int length = given + 128 - most;
   lengths_.insert(length);
   networks_.emplace(length, first_bits(*bits, length));
   return true;
+}
+
+void GuestList::clear() {
+  lengths_.clear();
+  networks_.clear();
 }
 
 bool GuestList::names(const std::string& address) const {
@@ -55,6 +61,17 @@ bool GuestList::names(const std::string& address) const {
 bool GuestList::admits(int socket, const Interfaces& own) const {
   const std::string peer = peer_endpoint(socket).host;
   return is_loopback(peer) || own.contains(peer) ? peer_is_own_user(socket) : names(peer);
+}
+
+std::optional<std::string> GuestList::news_of_refusal(int socket, const Interfaces& own) {
+  constexpr size_t kMostComplaints = 8;
+  // A peer on this host may just have died, and then it has no user.
+  const std::string peer = peer_endpoint(socket).host;
+  if (peer.empty() || is_loopback(peer) || own.contains(peer) ||
+      refused_.size() >= kMostComplaints || !refused_.insert(peer).second) {
+    return std::nullopt;
+  }
+  return peer;
 }
 
 }  // namespace muster::rendezvous

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -15,17 +16,23 @@ class GuestList {
   /// An address, or a network such as 10.0.0.0/8. False if the text is neither.
   bool add(std::string_view text);
 
+  void clear();
+
   /// Whether the address was added, or lies in a network that was.
   bool names(const std::string& address) const;
 
   /// A peer on this machine must belong to this user; any other must be named.
   bool admits(int socket, const Interfaces& own) const;
 
+  /// The address of a peer that was not admitted, if it is among the first few and new.
+  std::optional<std::string> news_of_refusal(int socket, const Interfaces& own);
+
  private:
   using Bits = std::array<unsigned char, 16>;  // IPv4 as IPv6 maps it.
 
   std::set<int> lengths_;
   std::set<std::pair<int, Bits>> networks_;
+  std::set<std::string> refused_;
 };
 
 }  // namespace muster::rendezvous

@@ -9,27 +9,23 @@ namespace muster::rendezvous {
 uint16_t JobStore::open(const std::vector<std::string>& admitted) {
   if (!server_) server_ = std::make_unique<StoreServer>(loop_);
   server_->reset();
-  guests_ = {};
+  guests_.clear();
   for (const std::string& address : admitted) guests_.add(address);
   const bool anywhere = config_.backend != Backend::kLocal || config_.port_range;
-  const Fd trial = anywhere ? listen_on_free_port(config_.port_range) : listen_tcp({"127.0.0.1", 0});
+  const Fd trial =
+      anywhere ? listen_on_free_port(config_.port_range) : listen_tcp({"127.0.0.1", 0});
   return local_endpoint(trial.get()).port;
 }
 
 std::optional<std::string> JobStore::offer(Fd client) {
-  constexpr size_t kMostComplaints = 8;
   if (!server_) return std::nullopt;
   if (guests_.admits(client.get(), own_)) {
     server_->adopt(std::move(client));
     return std::nullopt;
   }
-  // A peer on this host may just have died, and then it has no user.
-  const std::string peer = peer_endpoint(client.get()).host;
-  if (peer.empty() || is_loopback(peer) || own_.contains(peer) ||
-      refused_.size() >= kMostComplaints || !refused_.insert(peer).second) {
-    return std::nullopt;
-  }
-  return fmt::format("the store turned away {}, which is no address of the job's nodes", peer);
+  const std::optional<std::string> peer = guests_.news_of_refusal(client.get(), own_);
+  if (!peer) return std::nullopt;
+  return fmt::format("the store turned away {}, which is no address of the job's nodes", *peer);
 }
 
 }  // namespace muster::rendezvous

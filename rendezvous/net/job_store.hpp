@@ -3,7 +3,6 @@
 
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -35,7 +34,6 @@ class JobStore {
   const Interfaces& own_;
   GuestList guests_;
   std::unique_ptr<StoreServer> server_;
-  std::set<std::string> refused_;
 };
 
 }  // namespace muster::rendezvous

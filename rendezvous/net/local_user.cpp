@@ -49,7 +49,9 @@ std::optional<inet_diag_msg> find_socket(const sockaddr_storage& own,
     nlmsghdr header;
     inet_diag_msg socket;
   } reply{};
-  const Fd kernel(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
+  // Making this socket costs more than the question, which the kernel answers within send().
+  static thread_local Fd kernel;
+  if (!kernel) kernel.reset(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
   if (::send(kernel.get(), &query, sizeof query, 0) < 0 ||
       ::recv(kernel.get(), &reply, sizeof reply, MSG_DONTWAIT) < ssize_t{sizeof reply} ||
       reply.header.nlmsg_type != SOCK_DIAG_BY_FAMILY) {

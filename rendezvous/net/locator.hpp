@@ -27,8 +27,8 @@ class Locator {
   /// `config` and `own` must outlive it.
   Locator(Loop& loop, const RendezvousConfig& config, const Interfaces& own);
 
-  /// Calls `done` at once if all hosts are numeric, and else from the loop. With `claim` it tries to
-  /// listen at an endpoint that is this node's. Throws Error if a stranger holds the port.
+  /// Calls `done` at once if all hosts are numeric, and else from the loop. With `claim` it tries
+  /// to listen at an endpoint that is this node's. Throws Error if a stranger holds the port.
   void locate(bool claim, std::function<void(Findings)> done);
 
  private:

@@ -33,7 +33,10 @@ struct Switchboard::Link {
 };
 
 Switchboard::Switchboard(Loop& loop, std::string_view secret, Handlers handlers)
-    : loop_(loop), secret_(key_of_secret(secret)), handlers_(std::move(handlers)), eviction_(loop) {}
+    : loop_(loop),
+      secret_(key_of_secret(secret)),
+      handlers_(std::move(handlers)),
+      eviction_(loop) {}
 
 Switchboard::~Switchboard() = default;
 
@@ -132,7 +135,8 @@ void Switchboard::receive(LinkId id, std::string_view bytes) {
   if (!fault) return;
   const std::string peer = peer_endpoint(link.connection->fd()).host;
   const bool agent = *fault == LinkEnd::kOtherSecret || *fault == LinkEnd::kOtherVersion;
-  if (agent && is_accepted(id) && warned_of_.size() < kMaxWarnings && warned_of_.insert(peer).second) {
+  if (agent && is_accepted(id) && warned_of_.size() < kMaxWarnings &&
+      warned_of_.insert(peer).second) {
     handlers_.on_warning(fmt::format("turned away {}, which {}", peer, describe(*fault)));
   }
   end(id, *fault);

@@ -55,9 +55,9 @@ struct Presence {
   std::string host;
   std::string run_id;
   Role role = Role::kSeeking;
-  uint64_t incarnation = 0;  ///< 0 until the job has formed.
-  uint32_t term = 0;         ///< Of its ledger.
-  Ticket ticket = kNoTicket;  ///< None while it will not stand for election.
+  uint64_t incarnation = 0;       ///< 0 until the job has formed.
+  uint32_t term = 0;              ///< Of its ledger.
+  Ticket ticket = kNoTicket;      ///< None while it will not stand for election.
   std::optional<int> precedence;  ///< Of the endpoint that it owns: the lowest founds the job.
   Endpoint coordinator;           ///< As far as it knows.
 };
@@ -102,6 +102,7 @@ struct Ack {
   TimePoint echo;
   TimePoint sent;
   uint16_t free_port = 0;  ///< From node 0, once its store is ready.
+  Duration idle{};         ///< Since its workers were last seen to move.
 };
 
 /// This node, and no other, is to end.

@@ -1,0 +1,116 @@
+#include "rendezvous/standalone/hosted_jobs.hpp"
+
+#include <fmt/core.h>
+
+namespace muster::rendezvous {
+namespace {
+
+// The coordinator of a job that runs elsewhere calls several times within this.
+constexpr Duration kVisitCounts = 3s;
+
+}  // namespace
+
+void HostedJobs::receive(LinkId link, const Message& message, TimePoint now) {
+  if (const auto* hello = std::get_if<Hello>(&message)) return admit(link, *hello, now);
+  for (auto& [run_id, job] : jobs_) {
+    if (job.coordinator) job.coordinator->receive(link, message, now);
+  }
+  const auto* visitor = std::get_if<Presence>(&message);
+  if (visitor != nullptr && is_accepted(link)) greet(link, *visitor, now);
+}
+
+void HostedJobs::closed(LinkId link, LinkEnd end, TimePoint now) {
+  for (auto& [run_id, job] : jobs_) {
+    if (job.coordinator) job.coordinator->closed(link, end, now);
+  }
+}
+
+HostedJobs::Hosted* HostedJobs::place_for(const std::string& run_id) {
+  return jobs_.size() < kMaxJobs || jobs_.contains(run_id) ? &jobs_[run_id] : nullptr;
+}
+
+const Ledger* HostedJobs::ledger(const std::string& run_id) const {
+  const auto job = jobs_.find(run_id);
+  const Coordinator* own = job == jobs_.end() ? nullptr : job->second.coordinator.get();
+  return own != nullptr && own->active() ? &own->ledger() : nullptr;
+}
+
+void HostedJobs::greet(LinkId link, const Presence& visitor, TimePoint now) {
+  using Role = Presence::Role;
+  Presence own{.id = self_.id,
+               .host = self_.host,
+               .run_id = visitor.run_id,
+               .role = Role::kCoordinator,
+               .precedence = -1};
+  Hosted* job = place_for(visitor.run_id);
+  const Ledger* held = ledger(visitor.run_id);
+  if (held != nullptr && held->formed()) {
+    own.incarnation = held->incarnation;
+    own.term = held->version.term;
+    if (held->outcome && visitor.incarnation != held->incarnation) own.role = Role::kSeeking;
+  } else if (job != nullptr && (visitor.incarnation != 0 || now < job->aside_until)) {
+    if (visitor.incarnation != 0) job->aside_until = now + kVisitCounts;
+    if (visitor.role == Role::kCoordinator) job->referral = visitor.coordinator;
+    if (job->coordinator) job->coordinator->resign();
+    own.role = Role::kFollowing;
+    own.coordinator = job->referral;
+  }
+  out_.send(link, std::move(own));
+}
+
+void HostedJobs::admit(LinkId link, const Hello& hello, TimePoint now) {
+  const std::string& run_id = hello.terms.run_id;
+  Hosted* job = place_for(run_id);
+  if (job == nullptr) {
+    out_.send(link, Dismissal{{Outcome::Kind::kFailed, kExitFailure, 0,
+                               fmt::format("`muster store` on {} has {} jobs, the limit; start "
+                                           "another on a different port",
+                                           self_.host, kMaxJobs)}});
+    return out_.hang_up(link);
+  }
+  if (!job->coordinator && now >= job->aside_until && !hello.ledger.formed()) {
+    Coordinator::Setup setup{.terms = hello.terms, .self = self_};
+    setup.ledger.incarnation = self_.id + foundings_++;
+    job->coordinator = std::make_unique<Coordinator>(std::move(setup), out_, now);
+    job->patience = hello.terms.patience();
+    out_.add(Remark{fmt::format("job {}: begun by {}", run_id, hello.card.host)});
+  }
+  if (ledger(run_id) == nullptr) return out_.hang_up(link);
+  job->coordinator->receive(link, hello, now);
+}
+
+std::vector<Action> HostedJobs::settle(TimePoint now) {
+  for (auto& [run_id, job] : jobs_) {
+    if (!job.coordinator) continue;
+    while (job.coordinator->deadline() <= now) job.coordinator->tick(now);
+    if (!job.coordinator->active() || job.coordinator->node_count() == 0) retire(run_id, job, now);
+  }
+  std::erase_if(jobs_, [&](const auto& entry) {
+    return !entry.second.coordinator && now >= entry.second.aside_until;
+  });
+  return out_.take();
+}
+
+void HostedJobs::retire(const std::string& run_id, Hosted& job, TimePoint now) {
+  const Ledger& last = job.coordinator->ledger();
+  std::string how = "its nodes have gone";
+  if (last.outcome) {
+    how = fmt::format("ended with status {}", last.outcome->exit_code);
+  } else if (last.formed() && job.coordinator->node_count() > 0) {
+    how = "most of its nodes are out of reach, and may go on by themselves";
+    job.aside_until = now + job.patience;
+  }
+  out_.add(Remark{fmt::format("job {}: {}", run_id, how)});
+  job.coordinator->resign();
+  job.coordinator.reset();
+}
+
+TimePoint HostedJobs::deadline() const {
+  TimePoint next = kNever;
+  for (const auto& [run_id, job] : jobs_) {
+    next = std::min(next, job.coordinator ? job.coordinator->deadline() : job.aside_until);
+  }
+  return next;
+}
+
+}  // namespace muster::rendezvous

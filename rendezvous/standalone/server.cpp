@@ -1,0 +1,75 @@
+#include "rendezvous/standalone/server.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "rendezvous/net/guest_list.hpp"
+#include "rendezvous/net/switchboard.hpp"
+#include "rendezvous/standalone/hosted_jobs.hpp"
+#include "rendezvous/store/server.hpp"
+
+namespace muster {
+
+class StandaloneServer::Impl {
+ public:
+  Impl(Loop& loop, Fd socket, Config config)
+      : config_(std::move(config)),
+        jobs_({rendezvous::new_node_id(), host_name(), {"", local_endpoint(socket.get()).port}}),
+        store_(loop),
+        links_(loop, config_.secret,
+               {[this](auto link, const auto& message) {
+                  touch().receive(link, message, Clock::now());
+                },
+                [this](auto link, auto end) { touch().closed(link, end, Clock::now()); },
+                [this](Fd client) { offer(std::move(client)); }, config_.say}),
+        soon_(loop),
+        timer_(loop) {
+    for (const std::string& text : config_.allowed) {
+      if (guests_.add(text)) continue;
+      throw UsageError(fmt::format("--allow: '{}' is no address, nor a network such as 10.0.0.0/8",
+                                   printable(text)));
+    }
+    links_.serve(std::move(socket));
+  }
+
+ private:
+  void offer(Fd client) {
+    if (guests_.admits(client.get(), own_)) return store_.adopt(std::move(client));
+    if (const auto peer = guests_.news_of_refusal(client.get(), own_)) {
+      config_.say(fmt::format("the store turned away {}; --allow admits it", *peer));
+    }
+  }
+
+  rendezvous::HostedJobs& touch() {
+    if (!soon_.pending()) soon_.after(0s, [this] { settle(); });
+    return jobs_;
+  }
+
+  void settle() {
+    for (const rendezvous::Action& action : jobs_.settle(Clock::now())) {
+      if (const auto* remark = std::get_if<rendezvous::Remark>(&action)) config_.say(remark->text);
+      links_.perform(action);
+    }
+    const TimePoint deadline = jobs_.deadline();
+    if (deadline != rendezvous::kNever && (!timer_.pending() || deadline < alarm_)) {
+      timer_.at(alarm_ = deadline, [this] { settle(); });
+    }
+  }
+
+  Config config_;
+  rendezvous::Interfaces own_ = rendezvous::list_interfaces();
+  rendezvous::GuestList guests_;
+  rendezvous::HostedJobs jobs_;
+  StoreServer store_;
+  rendezvous::Switchboard links_;
+  Timer soon_;
+  Timer timer_;
+  TimePoint alarm_;
+};
+
+StandaloneServer::StandaloneServer(Loop& loop, Fd socket, Config config)
+    : impl_(std::make_unique<Impl>(loop, std::move(socket), std::move(config))) {}
+
+StandaloneServer::~StandaloneServer() = default;
+
+}  // namespace muster

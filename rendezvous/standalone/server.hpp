@@ -1,0 +1,31 @@
+// What `muster store` serves on its one port: a plain store, and coordinators for jobs.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "base/loop.hpp"
+
+namespace muster {
+
+class StandaloneServer {
+ public:
+  struct Config {
+    std::vector<std::string> allowed;  ///< Addresses and networks that may use the store.
+    std::string secret;
+    std::function<void(const std::string&)> say;
+  };
+
+  /// Serves a listening socket for as long as it lives. Throws UsageError.
+  StandaloneServer(Loop& loop, Fd socket, Config config);
+  ~StandaloneServer();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace muster

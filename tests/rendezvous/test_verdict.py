@@ -1,0 +1,68 @@
+"""One job has one verdict, whichever node the trouble is on."""
+
+import os
+import signal
+
+import psutil
+import pytest
+from support.jobs import until
+from support.nodes import Nodes, free_port, kinds
+
+
+def start_static(muster, count, *flags):
+    job = Nodes(muster, "--nnodes", count, "--master-port", free_port(), *flags)
+    nodes = [job.start(None, "--node-rank", rank) for rank in range(count)]
+    job.running(*nodes)
+    return job, nodes
+
+
+def test_a_crash_stops_every_node_with_one_cause_one_count_and_one_status(muster):
+    job, nodes = start_static(muster, 3, "--max-restarts", 1)
+    job.crash(2)
+    assert {worker.restarts for worker in job.running(*nodes)} == {1}
+    job.crash(1)
+    job.ended(*nodes, status=42)
+    for node in nodes:
+        assert node.report["restarts"] == 1
+        assert [incident["rank"] for incident in node.report["incidents"]] == [2, 1]
+        assert "it broke" in node.err
+    assert len({node.report["incidents"][1]["summary"] for node in nodes}) == 1
+
+
+@pytest.mark.parametrize("late", [0, 1])
+def test_a_node_may_finish_long_after_the_rest(muster, late):
+    job, nodes = start_static(muster, 2)
+    early = job.workers[1 - late].pid
+    os.kill(early, signal.SIGUSR1)
+    until(lambda: not psutil.pid_exists(early), "the first worker's end")
+    assert [node.process.poll() for node in nodes] == [None, None]
+    job.finish(*nodes, ranks=[late])
+
+
+def test_restart_and_stop_act_on_the_whole_job_from_any_node(muster):
+    job, nodes = start_static(muster, 2)
+    name = nodes[1].expect(r"job (\w+): 2 workers")[0]
+    muster.run("restart", name)
+    assert {worker.restarts for worker in job.running(*nodes)} == {0}
+    muster.run("stop", name)
+    job.ended(*nodes, status=143)
+    for node in nodes:
+        assert (node.report["outcome"], kinds(node)) == ("stopped", ["requested"])
+
+
+@pytest.mark.parametrize("victim", [0, 1])
+def test_a_job_that_can_neither_shrink_nor_restart_ends_with_any_node(muster, victim):
+    job, nodes = start_static(muster, 2, "--node-timeout", "1h")
+    nodes[victim].agent().kill()
+    job.ended(nodes[1 - victim], status=1)
+    assert kinds(nodes[1 - victim]) == ["node_lost"]
+    job.ended(nodes[victim], status=137)
+
+
+@pytest.mark.parametrize("victims", [[0], [1], [0, 1]])
+def test_a_signal_to_any_node_of_a_fixed_job_stops_them_all(muster, victims):
+    job, nodes = start_static(muster, 2)
+    for victim in victims:
+        nodes[victim].signal(signal.SIGTERM)
+    job.ended(*nodes, status=143)
+    assert {node.report["outcome"] for node in nodes} == {"stopped"}
