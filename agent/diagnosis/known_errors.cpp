@@ -12,54 +12,130 @@ namespace {
 
 enum class Blame { kJob, kPeer, kNode };
 
-/// A row matches text that holds one of `signs`, and `context` too. The first match wins. A remedy
-/// may use {workers} and {gpus}, which are this node's counts with their nouns, and {gpu_count}.
+/// What must be true of the job for a row to apply.
+enum class When {
+  kAlways,
+  kTooFewGpus,  ///< This node has more workers than GPUs, and they are not meant to share.
+  kIsolated,    ///< Each worker sees its own GPUs only.
+  kReserved,    ///< Some GPUs are reserved.
+  kBesideJax,   ///< A worker has loaded JAX, set to take its memory up front.
+};
+
+using Signs = std::array<std::string_view, 8>;
+
+/// A row matches text that holds one of `signs`, and one of `context` if it has any. The first
+/// match wins. A remedy may use {workers} and {gpus}, which are this node's counts with their
+/// nouns, and {gpu_count}.
 struct KnownError {
-  std::array<std::string_view, 6> signs;
-  std::string_view context;
+  Signs signs;
+  Signs context;
+  When when = When::kAlways;
   std::string_view remedy;
   Blame blame = Blame::kJob;
 };
 
+constexpr Signs kNoSuchDevice = {"invalid device ordinal", "Invalid device id",
+                                 "Attempting to deserialize object on CUDA device"};
+constexpr Signs kNcclMisused = {"ncclInvalidUsage", "invalid usage"};
+constexpr Signs kFromNccl = {"NCCL", "nccl"};
+constexpr Signs kFromJax = {"Xla", "Jax", "jax", "Out of memory", "out of memory", "allocat"};
+constexpr Signs kGpuMemoryFull = {"CUDA out of memory",          "CUDA error: out of memory",
+                                  "cudaErrorMemoryAllocation",   "CUDA_ERROR_OUT_OF_MEMORY",
+                                  "_STATUS_ALLOC_FAILED",        "Cuda failure 2 'out of memory'",
+                                  "Cuda failure 'out of memory'"};
+
 constexpr auto kKnownErrors = std::to_array<KnownError>({
     {.signs = {"uncorrectable ECC error", "uncorrectable NVLink error", "fallen off the bus",
-               "GPU is lost", "cudaErrorECCUncorrectable", "NVRM: Xid"},
+               "GPU is lost", "cudaErrorECCUncorrectable", "CUDA_ERROR_ECC_UNCORRECTABLE",
+               "CUDA_ERROR_NVLINK_UNCORRECTABLE", "NVRM: Xid"},
      .remedy = "this is a fault of the GPU, not of your code; run `muster doctor` on this node, "
                "and leave the GPU out with --gpus until it has been reset or replaced",
      .blame = Blame::kNode},
     {.signs = {"Duplicate GPU detected"},
-     .remedy = "two ranks chose the same GPU; this node runs {workers} on {gpus}. Call "
-               "torch.cuda.set_device(int(os.environ[\"LOCAL_RANK\"])) first and start at most one "
-               "worker a GPU (--nproc-per-node {gpu_count}), or share on purpose with --share-gpu"},
-    {.signs = {"invalid device ordinal", "cudaErrorInvalidDevice"},
-     .remedy = "the worker asked for a GPU that it cannot see; this node runs {workers} on {gpus}. "
-               "Start at most one worker a GPU (--nproc-per-node {gpu_count}) or use --share-gpu, "
-               "and choose the device by LOCAL_RANK, not by RANK"},
+     .when = When::kTooFewGpus,
+     .remedy = "two ranks chose the same GPU, since this node runs {workers} on {gpus}. Start at "
+               "most one worker a GPU (--nproc-per-node {gpu_count}), or share on purpose with "
+               "--share-gpu"},
+    {.signs = {"Duplicate GPU detected"},
+     .remedy = "two ranks chose the same GPU, though this node runs {workers} on {gpus}. Call "
+               "torch.cuda.set_device(int(os.environ[\"LOCAL_RANK\"])) before the first "
+               "collective, or pass --isolate-gpus"},
+    {.signs = kNoSuchDevice,
+     .when = When::kTooFewGpus,
+     .remedy =
+         "the worker asked for a GPU that does not exist: this node runs {workers} on {gpus}. "
+         "Start at most one worker a GPU (--nproc-per-node {gpu_count}), or use --share-gpu"},
+    {.signs = kNoSuchDevice,
+     .when = When::kIsolated,
+     .remedy = "the worker asked for a GPU that it cannot see; this node runs {workers} on {gpus}, "
+               "and each sees only its own, numbered from 0. Choose the device by LOCAL_RANK, not "
+               "by RANK, and load checkpoints with map_location=\"cpu\""},
+    {.signs = kNoSuchDevice,
+     .remedy = "the worker asked for a GPU that it cannot see; this node runs {workers} on {gpus}, "
+               "numbered from 0 whatever nvidia-smi calls them. Choose the device by LOCAL_RANK, "
+               "not by RANK, and load checkpoints with map_location=\"cpu\""},
+    {.signs = {"busy or unavailable", "cudaErrorDevicesUnavailable"},
+     .remedy = "the GPU takes one process at a time and has one, or is failing; this node runs "
+               "{workers} on {gpus}. `muster doctor` shows its mode and who is on it; "
+               "--isolate-gpus keeps each worker off the others' GPUs"},
     {.signs = {"No CUDA GPUs are available", "no CUDA-capable device", "Found no NVIDIA driver",
                "no GPUs found"},
      .remedy = "the worker sees no GPU; this node runs {workers} on {gpus}. Check "
                "CUDA_VISIBLE_DEVICES, and that the scheduler or the container was asked for GPUs"},
     {.signs = {"CUDA driver version is insufficient", "NVIDIA driver on your system is too old"},
      .remedy = "the driver is older than the program's CUDA; `muster doctor` shows both versions"},
+    {.signs = {"no kernel image is available"},
+     .remedy = "the program was not built for this model of GPU; install a build that was"},
     {.signs = {"RESOURCE_EXHAUSTED"},
+     .context = kFromJax,
+     .when = When::kReserved,
+     .remedy = "JAX ran out of memory on the reserved GPU, which this node's {workers} all use; "
+               "give JAX smaller batches, or reserve more GPUs and spread the ranks over them"},
+    {.signs = {"RESOURCE_EXHAUSTED"},
+     .context = kFromJax,
      .remedy = "JAX takes 75% of each GPU that it sees when it starts, which leaves no room beside "
                "PyTorch or another rank; give it a GPU of its own with --reserve-gpus, or set "
                "XLA_PYTHON_CLIENT_PREALLOCATE=false. If it is alone there, shrink the batch"},
-    {.signs = {"CUDA out of memory", "CUDA error: out of memory", "cudaErrorMemoryAllocation",
-               "CUBLAS_STATUS_ALLOC_FAILED", "Cuda failure 2 'out of memory'"},
+    {.signs = kGpuMemoryFull,
+     .when = When::kBesideJax,
+     .remedy = "the GPU's memory is full, and the script has loaded JAX, which takes 75% of each "
+               "GPU that it sees when it starts; give JAX a GPU of its own with --reserve-gpus, or "
+               "set XLA_PYTHON_CLIENT_PREALLOCATE=false"},
+    {.signs = kGpuMemoryFull,
      .remedy = "the GPU's memory is full; shrink the batch or accumulate gradients, load "
                "checkpoints with map_location=\"cpu\", and choose idle GPUs with --gpus free"},
     {.signs = {"/dev/shm", "shared memory", "(shm)"},
-     .context = "No space left on device",
+     .context = {"No space left on device", "Error while creating shared memory segment"},
      .remedy = "/dev/shm is full; enlarge it (docker run --shm-size 8g, or an emptyDir with "
                "medium: Memory), or use fewer DataLoader workers"},
     {.signs = {"insufficient shared memory", "out of shared memory"},
      .remedy = "/dev/shm is too small for the DataLoader; enlarge it (docker run --shm-size 8g, or "
                "an emptyDir with medium: Memory), or lower num_workers"},
-    {.signs = {"ncclInvalidUsage", "invalid usage"},
+    {.signs = {"ibv_reg_mr", "ibv_create_cq", "ibv_create_qp"},
+     .remedy = "NCCL could not lock memory for InfiniBand; set `ulimit -l unlimited` (docker run "
+               "--ulimit memlock=-1), or NCCL_IB_DISABLE=1 to go on over TCP"},
+    {.signs = {"no socket interface found", "Unable to find address for"},
+     .remedy = "NCCL_SOCKET_IFNAME or GLOO_SOCKET_IFNAME names no interface of this node; unset "
+               "it, or take the name that `muster doctor` shows"},
+    {.signs = {"No route to host", "Network is unreachable", "Connection timed out"},
+     .context = {"NCCL", "nccl", "gloo"},
+     .remedy = "the workers cannot reach each other at the addresses that they chose, which may be "
+               "those of a Docker bridge, or behind a firewall; run `muster doctor` across the "
+               "nodes, and set NCCL_SOCKET_IFNAME to the interface that it names"},
+    {.signs = {"peer access is not supported", "peer mapping resources exhausted"},
+     .remedy = "two GPUs cannot reach each other directly; `muster doctor` tests every pair, and "
+               "NCCL_P2P_DISABLE=1 goes through host memory instead"},
+    {.signs = kNcclMisused,
+     .context = kFromNccl,
+     .when = When::kTooFewGpus,
+     .remedy =
+         "NCCL refuses two ranks on one GPU, and this node runs {workers} on {gpus}. Use "
+         "--nproc-per-node {gpu_count}, or --share-gpu; NCCL_DEBUG=WARN prints NCCL's reason"},
+    {.signs = kNcclMisused,
+     .context = kFromNccl,
      .remedy = "NCCL was used wrongly, most often by two ranks on one GPU; this node runs "
                "{workers} on {gpus}. Select the device by LOCAL_RANK before the first collective, "
-               "or use --share-gpu; NCCL_DEBUG=WARN prints NCCL's own reason"},
+               "or pass --isolate-gpus; NCCL_DEBUG=WARN prints NCCL's own reason"},
     {.signs = {"ncclRemoteError", "remote process exited", "closed by remote peer"},
      .remedy = "a peer went away, or the network between the nodes failed; if no other rank shows "
                "an error, run `muster doctor` across the nodes",
@@ -68,7 +144,7 @@ constexpr auto kKnownErrors = std::to_array<KnownError>({
                "Connection was likely closed", "DistNetworkError"},
      .blame = Blame::kPeer},
     {.signs = {"Broken pipe", "Connection refused", "Socket closed"},
-     .context = "gloo",
+     .context = {"gloo"},
      .blame = Blame::kPeer},
     {.signs = {"ncclSystemError", "unhandled system error"},
      .remedy = "a system call failed inside NCCL: most often /dev/shm is too small, locked memory "
@@ -77,6 +153,10 @@ constexpr auto kKnownErrors = std::to_array<KnownError>({
     {.signs = {"ncclUnhandledCudaError", "unhandled cuda error"},
      .remedy = "a CUDA call failed inside NCCL, often for want of memory or because two GPUs "
                "cannot reach each other; `muster doctor` tests every pair"},
+    {.signs = {"ncclInternalError"},
+     .remedy = "NCCL met something that it did not expect, often nodes with different versions of "
+               "it or with different interfaces; compare them with `muster doctor` across the "
+               "nodes, and set NCCL_DEBUG=WARN for NCCL's own reason"},
     {.signs = {"Watchdog caught collective operation timeout", "Timed out waiting"},
      .remedy = "this rank gave up waiting for another; while a job is stuck, `muster stacks` "
                "shows where each rank is"},
@@ -86,6 +166,16 @@ constexpr auto kKnownErrors = std::to_array<KnownError>({
     {.signs = {"Expected to have finished reduction in the prior iteration"},
      .remedy = "some parameters got no gradient; freeze them, or pass find_unused_parameters=True "
                "to DistributedDataParallel"},
+    {.signs = {"Default process group has not been initialized"},
+     .remedy = "muster starts the workers, but the script joins them: call "
+               "torch.distributed.init_process_group() first"},
+    {.signs = {"Expected all tensors to be on the same device"},
+     .context = {"cuda:0 and cuda:", "and cuda:0", "other tensors on cuda:"},
+     .remedy = "a tensor is on another device than the model; call torch.cuda.set_device with "
+               "LOCAL_RANK first, and write \"cuda\", not \"cuda:0\""},
+    {.signs = {"Cannot re-initialize CUDA in forked subprocess"},
+     .remedy = "a forked child, such as a DataLoader's worker, used CUDA; keep the dataset on the "
+               "CPU, or pass multiprocessing_context=\"spawn\""},
     {.signs = {"EADDRINUSE", "Address already in use"},
      .remedy = "the script listens on a fixed port that is taken, perhaps by another rank; "
                "MUSTER_FREE_PORT holds a free one that all ranks agree on"},
@@ -103,15 +193,34 @@ constexpr auto kKnownErrors = std::to_array<KnownError>({
                "the environment, or pass --local-rank='${{local_rank}}' after the script"},
 });
 
+bool shows_any(std::string_view text, const Signs& signs) {
+  return std::ranges::any_of(
+      signs, [text](std::string_view sign) { return !sign.empty() && contains(text, sign); });
+}
+
+bool applies(When when, const GpuLayout& layout, bool jax_preallocates) {
+  switch (when) {
+    case When::kTooFewGpus:
+      return !layout.shared && !layout.gpus.empty() && layout.slots.size() > layout.gpus.size();
+    case When::kIsolated:
+      return layout.slots.size() > 1 && lookup(layout.slots[1].variables, "LOCAL_RANK") == "0";
+    case When::kReserved:
+      return !layout.reserved.empty();
+    case When::kBesideJax:
+      return jax_preallocates && layout.reserved.empty();
+    case When::kAlways:
+      break;
+  }
+  return true;
+}
+
 }  // namespace
 
-Explanation explain_error(std::string_view text, const GpuLayout& layout) {
-  const auto shows = [text](std::string_view sign) {
-    return !sign.empty() && contains(text, sign);
-  };
+Explanation explain_error(std::string_view text, const GpuLayout& layout, bool jax_preallocates) {
   for (const KnownError& known : kKnownErrors) {
-    if (!contains(text, known.context) ||
-        std::none_of(known.signs.begin(), known.signs.end(), shows)) {
+    if (!shows_any(text, known.signs) ||
+        !(known.context[0].empty() || shows_any(text, known.context)) ||
+        !applies(known.when, layout, jax_preallocates)) {
       continue;
     }
     return {.remedy = fmt::format(fmt::runtime(known.remedy),
@@ -119,7 +228,8 @@ Explanation explain_error(std::string_view text, const GpuLayout& layout) {
                                   fmt::arg("gpus", count_of(std::ssize(layout.gpus), "GPU")),
                                   fmt::arg("gpu_count", std::max<size_t>(layout.gpus.size(), 1))),
             .follows = known.blame == Blame::kPeer,
-            .node_fault = known.blame == Blame::kNode};
+            .node_fault = known.blame == Blame::kNode,
+            .blames_jax = known.when == When::kBesideJax};
   }
   return {};
 }

@@ -141,6 +141,7 @@ GpuLayout lay_out_workers(const GpuRequest& request, const Environment& inherite
   const VisibleGpus visible = visible_gpus(inventory.nvidia, inherited);
   GpuLayout layout = choose_gpus(request, visible, inventory.nvidia);
   layout.shared = request.share;
+  layout.named = !request.gpus.empty() || inherited.contains("CUDA_VISIBLE_DEVICES");
   const size_t workers = count_workers(request, layout.gpus.size(), inherited, inventory);
   check_supply(request, workers, layout);
   deal_gpus(request, workers, layout);

@@ -43,6 +43,7 @@ struct GpuLayout {
   std::vector<Gpu> gpus;  ///< The job's, without the reserved ones.
   std::vector<Gpu> reserved;
   bool shared = false;             ///< Several workers share a GPU on purpose.
+  bool named = false;              ///< The user or the scheduler chose `gpus`.
   std::vector<std::string> notes;  ///< For the job's opening lines.
   std::vector<std::string> warnings;
 };

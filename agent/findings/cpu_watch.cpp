@@ -1,0 +1,58 @@
+#include "agent/findings/cpu_watch.hpp"
+
+#include <algorithm>
+#include <ctime>
+
+#include "base/procfs.hpp"
+
+namespace muster {
+namespace {
+
+constexpr Duration kQuickestCpuLook = 250ms;
+constexpr Duration kSlowestCpuLook = 10s;
+constexpr int kRestPerCost = 1000;  // Looking takes at most a thousandth of a core.
+
+Duration own_cpu_time() {
+  timespec time{};
+  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+}  // namespace
+
+void CpuWatch::started() {
+  began_ = Clock::now();
+  timer_.after(kQuickestCpuLook, [this] { look(); });
+}
+
+void CpuWatch::look() {
+  if (!judge_) judge_.emplace(static_cast<int>(node_.workers().size()), read_cpu_allowance());
+  const Duration cost_before = own_cpu_time();
+  CpuLook seen{.time = Clock::now()};
+  for (const Worker& worker : node_.workers()) {
+    if (!worker.running()) continue;
+    std::vector<pid_t> family = descendants_of(worker.pid);
+    family.push_back(worker.pid);
+    for (const pid_t pid : family) {
+      const ProcessStat stat = process_stat(pid).value_or(ProcessStat());
+      seen.runnable += stat.state == 'R' ? 1 : 0;
+      seen.used += stat.cpu;
+    }
+  }
+  if (const auto finding = judge_->observe(seen)) return node_.raise(*finding);
+
+  // The first looks come quickly, so that a short job is judged too.
+  const Duration age = seen.time - began_;
+  const Duration rest = age < 5s ? 0s : kRestPerCost * (own_cpu_time() - cost_before);
+  timer_.after(std::max(std::clamp(age / 5, kQuickestCpuLook, kSlowestCpuLook), rest),
+               [this] { look(); });
+}
+
+void CpuWatch::swept(const Task& done) {
+  timer_.cancel();
+  if (const auto finding = judge_ ? judge_->finish() : std::nullopt) node_.raise(*finding);
+  judge_.reset();
+  done();
+}
+
+}  // namespace muster

@@ -1,0 +1,28 @@
+// Looks at the workers' processes now and then, for cpu_starved.
+#pragma once
+
+#include <optional>
+
+#include "agent/findings/cpus.hpp"
+#include "agent/service.hpp"
+
+namespace muster {
+
+class CpuWatch : public Service {
+ public:
+  explicit CpuWatch(Node& node) : node_(node), timer_(node.loop()) {}
+
+  void started() override;
+  void stopping(StopKind /*kind*/) override { timer_.cancel(); }
+  void swept(const Task& done) override;
+
+ private:
+  void look();
+
+  Node& node_;
+  Timer timer_;
+  TimePoint began_;
+  std::optional<CpuJudge> judge_;
+};
+
+}  // namespace muster

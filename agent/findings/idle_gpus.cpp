@@ -1,0 +1,76 @@
+#include "agent/findings/idle_gpus.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.hpp"
+
+namespace muster {
+namespace {
+
+constexpr int kWorkingPercent = 10;
+constexpr int kStirredPercent = 5;  // Making a context or copying weights stays below it.
+constexpr Duration kIdleBesideTraining = 30s;
+constexpr Duration kIdleBesideOtherWork = 5min;
+constexpr Duration kIdleByTheEnd = 3s;
+constexpr Duration kLongestGap = 15s;  // A longer one means that the job was suspended.
+
+std::string name_gpus(const std::vector<std::string>& labels) {
+  return (labels.size() == 1 ? "GPU " : "GPUs ") + join(labels, ", ");
+}
+
+}  // namespace
+
+std::optional<Finding> IdleGpuJudge::observe(const GpuViews& gpus, TimePoint now, bool training) {
+  const Duration gap = std::min(now - std::exchange(last_look_, now).value_or(now), kLongestGap);
+  if (training && !std::exchange(training_, true)) {
+    for (Account& account : accounts_) account = {.stirred = account.stirred};
+  }
+  accounts_.resize(gpus.size());
+  for (size_t i = 0; i < gpus.size(); ++i) {
+    const GpuView& gpu = gpus[i];
+    Account& account = accounts_[i];
+    const bool ours = gpu.owners_known ? !gpu.ranks.empty() : gpu.newcomers > 0 || gpu.memory_grew;
+    account.last = gpu;
+    account.stirred = account.stirred || gpu.use.value_or(100) >= kStirredPercent;
+    if (ours && gpu.use.value_or(0) >= kWorkingPercent) {
+      account.worked += gap;
+      account.percent_seconds += gpu.use.value_or(0) * to_seconds(gap);
+    }
+  }
+  return judge(training_ ? kIdleBesideTraining : kIdleBesideOtherWork);
+}
+
+std::optional<Finding> IdleGpuJudge::finish() const { return judge(kIdleByTheEnd); }
+
+std::optional<Finding> IdleGpuJudge::judge(Duration enough) const {
+  std::vector<std::string> working;
+  std::vector<std::string> idle;
+  const Account* busiest = nullptr;
+  int held = 0;
+  for (const Account& account : accounts_) {
+    if (account.worked > 0s) working.push_back(account.last.label);
+    if (account.last.held && !account.stirred) idle.push_back(account.last.label);
+    held += account.last.held || account.worked > 0s ? 1 : 0;
+    if (busiest == nullptr || account.worked > busiest->worked) busiest = &account;
+  }
+  if (idle.empty() || busiest == nullptr || busiest->worked < enough) return std::nullopt;
+  return Finding{
+      "idle_gpu", std::nullopt,
+      fmt::format("the job holds {} GPUs on this node, but only {} work{}: GPU {} has been {:.0f}% "
+                  "busy for {}, while {} stayed idle",
+                  held, name_gpus(working), working.size() == 1 ? "s" : "", busiest->last.label,
+                  busiest->percent_seconds / to_seconds(busiest->worked),
+                  format_duration(busiest->worked), name_gpus(idle)),
+      workers_ <= std::ssize(working) && workers_ < held
+          ? fmt::format("only {} started; start one for each GPU, with --nproc-per-node {}, or "
+                        "give the job fewer with --gpus",
+                        count_of(workers_, "worker") + (workers_ == 1 ? " was" : " were"), held)
+          : "each worker must choose its own GPU: call "
+            "torch.cuda.set_device(int(os.environ[\"LOCAL_RANK\"])) first, and write \"cuda\", not "
+            "\"cuda:0\"; or pass --isolate-gpus, which shows each worker its own GPU only"};
+}
+
+}  // namespace muster

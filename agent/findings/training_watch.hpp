@@ -1,0 +1,51 @@
+// Takes the workers' reports and the GPUs' samples to the judges, and raises what those find.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "agent/findings/gpu_watch.hpp"
+#include "agent/findings/input.hpp"
+#include "agent/findings/replicas.hpp"
+#include "agent/findings/spawning.hpp"
+#include "agent/service.hpp"
+
+namespace muster {
+
+class TrainingWatch : public Service {
+ public:
+  explicit TrainingWatch(Node& node);
+
+  void before_start(const Task& ready) override;
+  void started() override { gpus_.begin(); }
+  void note(const Worker& worker, const Note& note) override;
+  void exited(const Worker& worker) override;
+  void stopping(StopKind /*kind*/) override { gpus_.pause(); }
+  void explain(Failure& failure) override;
+  void swept(const Task& done) override;
+
+ private:
+  struct Watched {
+    Replica replica;
+    std::map<pid_t, InputJudge> inputs;
+  };
+
+  void take(const Worker& worker, pid_t pid, const TrainingReport& report);
+  /// To node 0, which judges the whole job.
+  void submit(const std::vector<Claim>& claims);
+  void hear(const Claim& claim);
+  void raise(const std::optional<Finding>& finding);
+
+  Node& node_;
+  GpuWatch gpus_;
+  std::vector<Watched> watched_;  ///< By local rank.
+  ReplicaJudge replicas_{0};
+  SpawnJudge spawning_{0, 0, 0};
+  std::optional<Finding> self_spawning_;
+  std::optional<double> cpus_;
+  int unanswered_ = 0;  ///< Claims on their way to node 0.
+  Task when_answered_;
+};
+
+}  // namespace muster

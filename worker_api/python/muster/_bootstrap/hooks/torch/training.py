@@ -1,0 +1,115 @@
+"""Evidence for the findings about training: not_distributed, unsharded_data and input_bound.
+
+No name here holds the module torch itself, so that torch.compile passes these functions over.
+"""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import os
+import sys
+import threading
+from time import monotonic
+from typing import Any
+
+from ... import notes
+from ...imports import after_import, attempt
+from ._observe import WANTED, after_call, hide_frame, users_line
+from ._training_log import Feed, TrainingLog
+
+_log = TrainingLog()
+_is_compiling = getattr(
+    getattr(sys.modules["torch"], "compiler", None), "is_compiling", None
+) or getattr(sys.modules["torch"]._utils, "is_compiling", bool)
+
+
+@after_import("torch.optim.optimizer", since=(2, 1))
+def count_steps(optimizer: Any) -> None:
+    def after_step(_optimizer: object, _arguments: object, _options: object) -> None:
+        if not _is_compiling():
+            attempt(_log.stepped)
+
+    if WANTED:
+        optimizer.register_optimizer_step_post_hook(after_step)
+        atexit.register(attempt, _log.finish)
+        os.register_at_fork(after_in_child=_log.reset)
+
+
+@after_import("torch.utils.data.dataloader", since=(2, 1))
+def watch_loaders(dataloader: Any) -> None:
+    next_batch = dataloader._BaseDataLoaderIter.__next__
+
+    @functools.wraps(next_batch)
+    def __next__(iterator: Any) -> Any:
+        feed = None if _is_compiling() else _before_batch(iterator)
+        asked = monotonic() if feed else 0.0
+        try:
+            batch = next_batch(iterator)
+        except BaseException as error:
+            hide_frame(error)
+            raise
+        if feed:
+            attempt(_after_batch, iterator, feed, asked, lambda: batch)
+        return batch
+
+    if WANTED:
+        dataloader._BaseDataLoaderIter.__next__ = __next__
+
+
+def _before_batch(iterator: Any) -> Feed | None:
+    try:
+        if "_muster_feed" not in iterator.__dict__:
+            in_loader = sys.modules["torch.utils.data"].get_worker_info() is not None
+            iterator._muster_feed = None if in_loader else _log.feed_of(iterator)
+            # What a prefetching thread waits for does not hold the training up.
+            iterator._muster_timed = threading.current_thread() is threading.main_thread()
+        feed: Feed | None = iterator._muster_feed
+        if feed and not feed.trained:
+            feed.trained = iterator._num_yielded > 0 and feed.steps_seen != _log.steps
+            feed.steps_seen = _log.steps
+        return feed
+    except Exception:
+        return None
+
+
+def _after_batch(iterator: Any, feed: Feed, asked: float, batch: Any) -> None:
+    if iterator._muster_timed:
+        _log.waited_for(feed, asked, monotonic(), iterator._num_yielded == 1)
+    if _log.wants_batch(feed):
+        # A function that is given tensors would be compiled, if the caller is.
+        disable = getattr(sys.modules.get("torch._dynamo"), "disable", None)
+        (disable(_log.record_batch) if disable else _log.record_batch)(feed, batch())
+
+
+@after_import("torch.distributed.distributed_c10d", since=(2, 1))
+def notice_groups(c10d: Any) -> None:
+    def formed(group: Any) -> None:
+        if group is not None and group.size() > 1 and not _log.grouped:
+            _log.grouped = True
+            _log.send()
+
+    after_call(c10d, "_update_default_pg", formed)
+
+
+@after_import("torch.distributed.device_mesh", since=(2, 2))
+def notice_meshes(device_mesh: Any) -> None:
+    def made(mesh: Any, *_: object, **__: object) -> None:
+        names = mesh.mesh_dim_names or ()
+        wide = tuple(name for at, name in enumerate(names) if mesh.size(at) > 1)
+        if wide or not names:
+            _log.meshes.add(wide)
+
+    after_call(device_mesh.DeviceMesh, "__init__", made)
+
+
+@after_import("torch.nn.parallel.data_parallel", since=(2, 1))
+def notice_data_parallel(data_parallel: Any) -> None:
+    told: list[bool] = []
+
+    def made(model: Any, *_: object, **__: object) -> None:
+        if not told:
+            told.append(True)
+            notes.send("data_parallel", devices=len(model.device_ids), where=users_line())
+
+    after_call(data_parallel.DataParallel, "__init__", made)
