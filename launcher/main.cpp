@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <exception>
 
+#include "agent/watchdog/unwind/command.hpp"
 #include "base/error.hpp"
 #include "base/fd.hpp"
 #include "base/remedy.hpp"
@@ -23,6 +24,9 @@ void fill_closed_streams() {
 
 int dispatch(std::string_view called_as, const Arguments& words) {
   if (words.size() == 1 && words[0] == kTetherCommand) return run_tethered();
+  if (!words.empty() && words[0] == watchdog::kUnwindCommand) {
+    return watchdog::unwind_command({words.begin() + 1, words.end()});
+  }
   if (called_as.substr(called_as.rfind('/') + 1) == "torchrun") return torchrun_command(words);
   for (const Subcommand& command : subcommands()) {
     if (!words.empty() && words[0] == command.name) {

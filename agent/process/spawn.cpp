@@ -59,6 +59,7 @@ int exec_child(void* argument) {
   ::setsid();
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (::getppid() != plan.parent) return 1;
+  ::prctl(PR_SET_PTRACER, plan.parent);  // Under Yama, so that our unwinder may read its stacks.
   if (plan.bind) ::sched_setaffinity(0, sizeof plan.cpus, plan.cpus.data());
   if (place_descriptors(plan.descriptors)) {
     ::setrlimit(RLIMIT_NOFILE, &plan.files);

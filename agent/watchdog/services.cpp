@@ -1,7 +1,205 @@
 #include "agent/watchdog/services.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "agent/control/status_source.hpp"
+#include "agent/watchdog/stacks/desk.hpp"
+#include "agent/watchdog/warden.hpp"
+#include "agent/watchdog/wire.hpp"
+#include "agent/watchdog/words.hpp"
+#include "base/text.hpp"
+
+namespace muster::watchdog {
+namespace {
+
+class WatchService final : public Service {
+ public:
+  explicit WatchService(Node& node)
+      : node_(node),
+        gpus_(node.loop(), node.spec().layout.gpus),
+        archive_(node),
+        tick_(node.loop()) {
+    serve_questions();
+    serve_messages();
+    node.events().subscribe([this, alive = std::weak_ptr(alive_)](const Event& event) {
+      const auto* incident = std::get_if<Incident>(&event);
+      if (incident != nullptr && !alive.expired()) mark_last_progress(*incident);
+    });
+  }
+
+  void before_start(const Task& ready) override {
+    tick_.cancel();
+    warden_.reset();
+    desk_.reset();
+    sentry_.reset();
+    ras_.reset();
+    outlook_ = {};
+    last_progress_.reset();
+    stopping_ = false;
+    const JobSpec& spec = node_.spec();
+    if (spec.watch.enabled && !spec.environment.contains(kRasVariable)) ras_.emplace(node_.loop());
+    ready();
+  }
+
+  void prepare(Worker& worker) override {
+    Environment& environment = worker.command.environment;
+    if (ras_) environment[kRasVariable] = ras_->address().text();
+    environment.erase("MUSTER_WATCH");
+    if (!node_.spec().watch.enabled) environment["MUSTER_WATCH"] = "0";
+  }
+
+  void started() override {
+    desk_.emplace(node_, sentry_.emplace(node_, gpus_), archive_);
+    if (node_.plan()->node_rank == 0) warden_.emplace(node_, ras_ ? &*ras_ : nullptr, archive_);
+    tick_.after(Judge::interval(node_.spec().watch), [this] { tick(); });
+  }
+
+  void output(const Worker& worker, Stream /*stream*/, std::string_view text) override {
+    if (sentry_) sentry_->sensors().at(static_cast<size_t>(worker.local_rank)).heard(text);
+  }
+
+  void stopping(StopKind /*kind*/) override {
+    stopping_ = true;
+    if (sentry_) report();
+  }
+
+  void explain(Failure& failure) override {
+    const std::optional<Hang>& forecast = outlook_.forecast;
+    const int rank = failure.rank.value_or(-1);
+    if (forecast && std::ranges::count(forecast->waiters, rank) > 0 &&
+        is_library_timeout(failure)) {
+      const double time = failure.time;
+      failure = as_failure(*forecast);
+      failure.time = time;
+      failure.summary += fmt::format(" torch's own timeout then fired on rank {}.", rank);
+    } else if (failure.follows && outlook_.leaver && outlook_.leaver->rank != rank) {
+      blame_leaver(failure, *outlook_.leaver);
+    }
+  }
+
+  void swept(const Task& done) override {
+    // Node 0 watches on while other nodes' workers run.
+    if (stopping_ || node_.plan()->node_count == 1) tick_.cancel();
+    if (sentry_) {
+      report();
+      sentry_->conclude();
+    }
+    archive_.when_saved(done);
+  }
+
+ private:
+  static constexpr const char* kRasVariable = "NCCL_RAS_ADDR";
+
+  void tick() {
+    tick_.after(Judge::interval(node_.spec().watch), [this] { tick(); });
+    report();
+    if (!warden_ || !sentry_) return;
+    warden_->tick();
+    if (warden_->nccl_has_moved()) sentry_->nccl_has_moved();
+  }
+
+  void report() {
+    if (!sentry_ || !desk_) return;
+    NodeSample sample = sentry_->look(desk_->busy());
+    sample.stopping = stopping_;
+    if (warden_) return warden_->receive(0, std::move(sample));
+    node_.peers().tell(0, kSampleTopic, encode(sample));
+  }
+
+  void serve_questions() {
+    Peers& peers = node_.peers();
+    peers.serve(kRanksTopic, [this](int, const std::string&, const Peers::Reply& reply) {
+      if (!sentry_) return reply(ranks_json(plain_ranks(node_)));
+      report();
+      sentry_->report(outlook_, reply);
+    });
+    peers.serve(kStacksTopic, [this](int, const std::string&, const Peers::Reply& reply) {
+      if (!warden_) return reply("The workers have not started yet.\n");
+      report();
+      warden_->show_stacks(reply);
+    });
+    peers.serve(kGatherTopic, [this](int, const std::string& body, const Peers::Reply& reply) {
+      if (!desk_) return reply("[]");
+      desk_->request(static_cast<Depth>(std::clamp(parse_number<int>(body).value_or(0), 0, 2)),
+                     reply);
+    });
+  }
+
+  void serve_messages() {
+    Peers& peers = node_.peers();
+    peers.serve(kSampleTopic, [this](int from, const std::string& body, const Peers::Reply&) {
+      auto sample = decode<NodeSample>(body);
+      if (sample && warden_) warden_->receive(from, std::move(*sample));
+    });
+    peers.serve(kWarningTopic, [this](int, const std::string& body, const Peers::Reply&) {
+      node_.events().publish(Notice{body, true});
+    });
+    peers.serve(kOutlookTopic, [this](int, const std::string& body, const Peers::Reply&) {
+      auto outlook = decode<Outlook>(body);
+      if (!outlook || !is_current(outlook->generation)) return;
+      outlook_ = std::move(*outlook);
+      last_progress_.reset();
+      if (outlook_.forecast) last_progress_ = Clock::now() - from_seconds(outlook_.stalled_seconds);
+    });
+    peers.serve(kRulingTopic, [this](int, const std::string& body, const Peers::Reply&) {
+      const auto ruling = decode<Ruling>(body);
+      if (!ruling || !is_current(ruling->generation)) return;
+      last_progress_ = Clock::now() - from_seconds(ruling->stalled_seconds);
+      if (ruling->node == node_.plan()->node_rank) node_.fail(as_failure(ruling->hang));
+    });
+  }
+
+  bool is_current(int generation) const {
+    return node_.plan() != nullptr && node_.plan()->generation == generation;
+  }
+
+  /// On gloo the others do not wait for a rank that has left: they fail on its closed connection.
+  void blame_leaver(Failure& failure, const RankSample& leaver) const {
+    const auto& workers = node_.workers();
+    const auto own = std::ranges::find(workers, leaver.rank, &Worker::rank);
+    if (own != workers.end() && own->exit && own->exit->success()) return;  // The coroner's case.
+    failure.rank = leaver.rank;
+    failure.host = leaver.host;
+    failure.summary = fmt::format("{} left early while others still needed it: {}",
+                                  introduce(leaver), failure.summary);
+    failure.remedy = kRemedyForLeaving;
+  }
+
+  void mark_last_progress(const Incident& incident) {
+    const IncidentKind kind = incident.cause.kind;
+    if (!sentry_ || !is_current(incident.generation) ||
+        (kind != IncidentKind::kHang && kind != IncidentKind::kNodeLost))
+      return;
+    if (const auto time = last_progress_ ? last_progress_ : sentry_->last_progress()) {
+      node_.events().publish(Milestone{Milestone::Kind::kLastProgress, incident.generation, *time});
+    }
+  }
+
+  Node& node_;
+  GpuSampler gpus_;
+  Archive archive_;
+  Timer tick_;
+  std::shared_ptr<bool> alive_ = std::make_shared<bool>();
+
+  // These are one generation's.
+  std::optional<RasFollower> ras_;
+  std::optional<Sentry> sentry_;
+  std::optional<StackDesk> desk_;
+  std::optional<Warden> warden_;  ///< On node 0.
+  Outlook outlook_;
+  std::optional<TimePoint> last_progress_;  ///< The whole job's, in a hang.
+  bool stopping_ = false;
+};
+
+}  // namespace
+}  // namespace muster::watchdog
+
 namespace muster {
 
-void add_watchdog_services(Node& /*node*/, Services& /*services*/) {}
+void add_watchdog_services(Node& node, Services& services) {
+  services.push_back(std::make_unique<watchdog::WatchService>(node));
+}
 
 }  // namespace muster

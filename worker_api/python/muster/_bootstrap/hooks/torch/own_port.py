@@ -10,7 +10,8 @@ import os
 import sys
 from typing import Any
 
-from ...imports import after_import
+from ...imports import after_import, attempt
+from .process_groups import announce_joining
 
 
 @after_import("torch.distributed.rendezvous", since=(1, 10))
@@ -18,9 +19,10 @@ def serve_other_ports(rendezvous: Any) -> None:
     agents_port = int(os.environ["MUSTER_STORE_PORT"])
     use_agent_store = rendezvous._torchelastic_use_agent_store
 
-    # Reading the caller's argument, and not wrapping the caller, keeps us out of its tracebacks.
+    # Reading the caller's arguments, and not wrapping the caller, keeps us out of its tracebacks.
     def _torchelastic_use_agent_store() -> bool:
-        port = sys._getframe(1).f_locals.get("port", agents_port)
-        return bool(use_agent_store() and port == agents_port)
+        arguments = sys._getframe(1).f_locals
+        attempt(announce_joining, arguments.get("timeout"))
+        return bool(use_agent_store() and arguments.get("port", agents_port) == agents_port)
 
     rendezvous._torchelastic_use_agent_store = _torchelastic_use_agent_store

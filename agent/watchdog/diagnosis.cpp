@@ -1,0 +1,296 @@
+#include "agent/watchdog/diagnosis.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+#include <map>
+
+#include "agent/watchdog/standing.hpp"
+#include "base/text.hpp"
+
+namespace muster::watchdog {
+namespace {
+
+using Ranks = std::vector<int>;
+/// Ranks by something that they have in common, the fewest first.
+using Camps = std::vector<std::pair<std::string, Ranks>>;
+
+constexpr std::string_view kSomeCollective = "a collective";
+constexpr size_t kCampsNamed = 4;
+
+template <typename Key>
+Camps camps_of(const Ranks& ranks, Key key) {
+  std::map<std::string, Ranks> by_key;
+  for (const int rank : ranks) by_key[key(rank)].push_back(rank);
+  Camps camps(by_key.begin(), by_key.end());
+  std::ranges::sort(camps, {}, [](const auto& camp) {
+    return std::pair(camp.second.size(), camp.second.front());
+  });
+  return camps;
+}
+
+/// The one rank that differs from all the rest, who agree.
+std::optional<int> lone_dissenter(const Camps& camps) {
+  if (camps.size() != 2 || camps[0].second.size() != 1 || camps[1].second.size() == 1)
+    return std::nullopt;
+  return camps[0].second.front();
+}
+
+std::string at_place(const Stack& stack) {
+  const std::string place = place_of(stack);
+  return place.empty() ? "" : " at " + place;
+}
+
+class Inquest {
+ public:
+  Inquest(const std::vector<RankSample>& ranks, const std::vector<RankStacks>& stacks)
+      : ranks_(ranks), stacks_(stacks), standing_(standings(ranks)) {
+    for (const RankSample& rank : ranks) {
+      (!rank.alive() ? gone_ : waits(rank.rank) ? waiting_ : others_).push_back(rank.rank);
+    }
+    // To close a group is to wait for its other members, unless they still want to use it.
+    const auto leaving = [this](int rank) { return is_leaving(this->stacks(rank).main); };
+    if (!std::ranges::all_of(waiting_, leaving)) {
+      for (Ranks* ranks_of_kind : {&waiting_, &others_}) {
+        std::ranges::copy_if(*ranks_of_kind, std::back_inserter(gone_), leaving);
+        std::erase_if(*ranks_of_kind, leaving);
+      }
+    }
+  }
+
+  const Ranks& waiting() const { return waiting_; }
+
+  Diagnosis conclude(std::optional<int> suspect) const {
+    if (waiting_.empty()) return without_waiters(suspect);
+    const Ranks left = behind(gone_);
+    if (!left.empty()) return departure(left.front());
+    if (!others_.empty()) return lateness(suspect);
+    return gone_.empty() ? deadlock() : departure(gone_.front());
+  }
+
+ private:
+  const RankSample& sample(int rank) const { return ranks_[static_cast<size_t>(rank)]; }
+  const RankStacks& stacks(int rank) const { return stacks_[static_cast<size_t>(rank)]; }
+  const Standing& standing(int rank) const { return standing_[static_cast<size_t>(rank)]; }
+
+  Ranks behind(Ranks ranks) const {
+    std::erase_if(ranks, [this](int rank) { return !standing(rank).behind; });
+    return ranks;
+  }
+
+  bool waits(int rank) const {
+    if (sample(rank).life != Life::kRunning || waits_for_data_loader(stacks(rank).main))
+      return false;
+    const bool on_nccl = std::ranges::count(sample(rank).groups, "nccl", &GroupCount::backend) > 0;
+    return standing(rank).waiting || sample(rank).join_timeout ||
+           !collective_in(stacks(rank).main).empty() || !stacks(rank).awaited_key.empty() ||
+           (on_nccl && !standing(rank).behind && waits_for_gpu(stacks(rank).main));
+  }
+
+  /// "all_reduce", as well as it is known.
+  std::string operation(int rank) const {
+    const std::string called = collective_in(stacks(rank).main);
+    const std::string& recorded = stacks(rank).unfinished;
+    if (!called.empty() && called != kSomeCollective) return called;
+    if (!recorded.empty()) return recorded.substr(0, recorded.find(" of "));
+    for (const GroupCount& group : sample(rank).groups) {
+      const GroupCount* ahead = standing(rank).ahead_in;
+      if (&group == ahead && !group.operation.empty()) return group.operation;
+    }
+    if (sample(rank).join_timeout) return "init_process_group";
+    return stacks(rank).awaited_key.empty() ? std::string(kSomeCollective) : "the store";
+  }
+
+  /// "all_reduce #1032".
+  std::string numbered(int rank, std::string name) const {
+    const auto& groups = sample(rank).groups;
+    const GroupCount* group = standing(rank).ahead_in;
+    if (group == nullptr && !groups.empty() && !standing(rank).behind) {
+      const auto first = [&](const GroupCount& each) {
+        return each.operation == groups[0].operation;
+      };
+      if (std::ranges::count_if(groups, first) == 1) group = groups.data();
+    }
+    const bool uncounted = name == "recv" || name == "send" || name.ends_with("_group");
+    if (group == nullptr || group->count == 0 || uncounted) return name;
+    if (name == kSomeCollective) name = group->operation.empty() ? "collective" : group->operation;
+    return fmt::format("{} #{}", name, group->count);
+  }
+
+  /// "the other 7 ranks wait for it in all_reduce #1032 at train.py:44 in step".
+  std::string waiters(std::string_view whom) const {
+    const Camps camps = camps_of(waiting_, [this](int rank) { return operation(rank); });
+    const int typical = camps.back().second.front();
+    const bool all_others = waiting_.size() > 1 && waiting_.size() + 1 == ranks_.size();
+    return fmt::format(
+        "{} wait{} for {}{} in {}{}",
+        all_others ? fmt::format("the other {} ranks", waiting_.size()) : format_ranks(waiting_),
+        waiting_.size() == 1 ? "s" : "", whom,
+        camps.size() > 1 ? ", " + format_ranks(camps.back().second) : "",
+        numbered(typical, operation(typical)), at_place(stacks(typical).main));
+  }
+
+  Diagnosis departure(int rank) const {
+    std::string how = sample(rank).life == Life::kExited ? "exited with status 0" : "exited";
+    if (sample(rank).alive()) how = "is shutting down" + at_place(stacks(rank).main);
+    return {Diagnosis::Kind::kLeft, rank,
+            fmt::format("{} left: it {}, and {}", introduce(sample(rank)), how, waiters("it")),
+            kRemedyForLeaving};
+  }
+
+  Diagnosis lateness(std::optional<int> suspect) const {
+    Ranks late = others_;
+    const auto narrow = [&late](auto keep) {
+      if (std::ranges::any_of(late, keep)) std::erase_if(late, std::not_fn(keep));
+    };
+    narrow([this](int rank) { return sample(rank).life != Life::kRunning; });
+    narrow([this](int rank) { return standing(rank).behind; });
+    narrow([suspect](int rank) { return rank == suspect; });
+    Diagnosis found = accuse(sample(late.front()), stacks(late.front()));
+    if (late.size() > 1) {
+      found.summary += fmt::format("; {} {} late too", format_ranks({late.begin() + 1, late.end()}),
+                                   late.size() > 2 ? "are" : "is");
+    }
+    found.summary += "; " + waiters(late.size() > 1 ? "them" : "it");
+    return found;
+  }
+
+  /// Every rank waits.
+  Diagnosis deadlock() const {
+    const bool recorded = std::ranges::none_of(
+        waiting_, [this](int rank) { return stacks(rank).unfinished.empty(); });
+    const Camps camps = camps_of(
+        waiting_, [&](int rank) { return recorded ? stacks(rank).unfinished : operation(rank); });
+    const bool named = std::ranges::count(camps, kSomeCollective, &Camps::value_type::first) == 0;
+    if ((named && camps.size() > 1) || !behind(waiting_).empty()) {
+      return mismatch(camps_of(waiting_, [&](int rank) {
+        return numbered(rank, recorded ? stacks(rank).unfinished : operation(rank)) +
+               at_place(stacks(rank).main);
+      }));
+    }
+    const int first = camps.back().second.front();
+    const std::string where = numbered(first, operation(first)) + at_place(stacks(first).main);
+    if (operation(first) == "recv" || operation(first) == "send") {
+      return mismatch({{where, waiting_}});
+    }
+    if (ranks_.size() == 1 || operation(first) == "the store") {
+      return {Diagnosis::Kind::kUnclear, std::nullopt, "every rank waits in " + where};
+    }
+    return {Diagnosis::Kind::kTransport, std::nullopt,
+            fmt::format("all {} ranks have entered {} and none has returned, so no rank is to "
+                        "blame: the transport between them does not deliver",
+                        ranks_.size(), where),
+            "Run `muster doctor` on these nodes to test the links between them and their GPUs."};
+  }
+
+  Diagnosis mismatch(const Camps& camps) const {
+    std::vector<std::string> parts;
+    for (const auto& [where, ranks] : camps) {
+      if (parts.size() == kCampsNamed) break;
+      parts.push_back(fmt::format(
+          "{} in {}",
+          ranks.size() == 1 ? introduce(sample(ranks[0])) + " is" : format_ranks(ranks) + " are",
+          where));
+    }
+    return {Diagnosis::Kind::kMismatch, lone_dissenter(camps),
+            "the ranks wait in mismatched collectives: " + join(parts, "; "),
+            "Every rank of a group must call the same collectives, in the same order and with the "
+            "same shapes. TORCH_DISTRIBUTED_DEBUG=DETAIL checks each call."};
+  }
+
+  Diagnosis without_waiters(std::optional<int> suspect) const {
+    if (others_.empty()) return {Diagnosis::Kind::kUnclear, std::nullopt, "every rank has exited"};
+    const Camps places =
+        camps_of(others_, [this](int rank) { return at_place(stacks(rank).main); });
+    if (const auto rank = odd_one(places, suspect)) return accuse(sample(*rank), stacks(*rank));
+
+    std::vector<std::string> parts;
+    for (const auto& [place, ranks] : places) {
+      if (!place.empty() && parts.size() < kCampsNamed)
+        parts.push_back(format_ranks(ranks) + place);
+    }
+    const auto starved = [this](int rank) { return waits_for_data_loader(stacks(rank).main); };
+    if (std::ranges::all_of(others_, starved)) {
+      Diagnosis found = accuse(sample(others_[0]), stacks(others_[0]));
+      return {found.kind, std::nullopt, found.summary + "; so is every other rank", found.remedy};
+    }
+    return {Diagnosis::Kind::kUnclear, std::nullopt,
+            "no rank is seen to wait for another, so the evidence names none" +
+                (parts.empty() ? "" : ": " + join(parts, "; "))};
+  }
+
+  std::optional<int> odd_one(const Camps& places, std::optional<int> suspect) const {
+    if (others_.size() == 1) return others_.front();
+    const auto stopped = [this](int rank) { return sample(rank).life == Life::kStopped; };
+    if (std::ranges::count_if(others_, stopped) == 1)
+      return *std::ranges::find_if(others_, stopped);
+    if (const auto dissenter = lone_dissenter(places)) return dissenter;
+    if (suspect) return suspect;
+    if (places.size() == 1 && !places[0].first.empty()) return std::nullopt;
+
+    const auto step = [this](int rank) { return sample(rank).step.value_or(sample(rank).beats); };
+    const int last = std::ranges::min(others_, {}, step);
+    const bool all_beat =
+        std::ranges::all_of(others_, [this](int rank) { return sample(rank).beats > 0; });
+    if (all_beat && std::ranges::count(others_, step(last), step) == 1) return last;
+    return std::nullopt;
+  }
+
+  const std::vector<RankSample>& ranks_;
+  const std::vector<RankStacks>& stacks_;
+  std::vector<Standing> standing_;
+  Ranks waiting_;
+  Ranks gone_;
+  Ranks others_;
+};
+
+}  // namespace
+
+std::string introduce(const RankSample& rank) {
+  if (rank.host.empty()) return fmt::format("rank {}", rank.rank);
+  return fmt::format("rank {} (node {}{})", rank.rank, rank.host,
+                     rank.gpu.empty() ? "" : ", GPU " + rank.gpu);
+}
+
+Diagnosis accuse(const RankSample& rank, const RankStacks& stacks) {
+  Diagnosis found{Diagnosis::Kind::kLate, rank.rank, introduce(rank)};
+  std::string where = at_place(stacks.main);
+  if (!rank.phase.empty()) where += fmt::format(", in phase \"{}\"", rank.phase);
+
+  if (rank.life == Life::kUnheard) {
+    found.summary += " is on a node that does not answer";
+    found.remedy = "Check that node and its network.";
+  } else if (rank.life == Life::kStopped) {
+    found.summary += " was stopped by a signal" + where;
+    found.remedy = "Find what sent it SIGSTOP; SIGCONT lets it go on.";
+  } else if (waits_for_data_loader(stacks.main)) {
+    found.kind = Diagnosis::Kind::kStarved;
+    found.summary += " is starved by its data loader" + where;
+    // A loader that has nothing to do waits in its queue.
+    const auto stuck = std::ranges::find_if(stacks.sides, [](const SideStack& side) {
+      return is_data_loader(side.stack) && std::ranges::any_of(side.stack, [](const Frame& frame) {
+               return frame.function == "fetch" && frame.file.ends_with("fetch.py");
+             });
+    });
+    if (stuck != stacks.sides.end()) found.summary += ", whose worker is" + at_place(stuck->stack);
+    found.remedy = "Look at what the dataset does there; num_workers=0 runs it in the rank itself.";
+  } else if (stacks.in_kernel) {
+    found.summary += " is blocked in the kernel" + where;
+    found.remedy = "A file system or a driver does not answer: see dmesg on that node.";
+  } else {
+    found.summary += (rank.activity == Activity::kIdle ? " stopped" : " is still") +
+                     (where.empty() ? " at a place that could not be read" : where);
+  }
+  return found;
+}
+
+Diagnosis diagnose(const std::vector<RankSample>& ranks, const std::vector<RankStacks>& stacks,
+                   std::optional<int> suspect) {
+  const Inquest inquest(ranks, stacks);
+  Diagnosis found = inquest.conclude(suspect);
+  found.waiters = inquest.waiting();
+  return found;
+}
+
+}  // namespace muster::watchdog

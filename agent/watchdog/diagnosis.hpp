@@ -1,0 +1,37 @@
+// From counts and stacks to the sentence that names the rank and the line.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/watchdog/sample.hpp"
+#include "agent/watchdog/stacks/stack.hpp"
+
+namespace muster::watchdog {
+
+constexpr const char* kRemedyForLeaving =
+    "Make every rank run the same number of steps: look for a break or a return that only some "
+    "ranks take, and for data that does not divide evenly.";
+
+struct Diagnosis {
+  enum class Kind { kLate, kLeft, kMismatch, kStarved, kTransport, kUnclear };
+  Kind kind = Kind::kUnclear;
+  std::optional<int> rank;
+  std::string summary;  ///< With no capital and no full stop.
+  std::string remedy;
+  std::vector<int> waiters;
+};
+
+/// Why a job that stands still does so. Both lists are by rank, and of one length. `suspect` is a
+/// rank that has overrun a limit of its own.
+Diagnosis diagnose(const std::vector<RankSample>& ranks, const std::vector<RankStacks>& stacks,
+                   std::optional<int> suspect = std::nullopt);
+
+/// Where one rank is, whatever the others do.
+Diagnosis accuse(const RankSample& rank, const RankStacks& stacks);
+
+/// "rank 2 (node n1, GPU 2)".
+std::string introduce(const RankSample& rank);
+
+}  // namespace muster::watchdog

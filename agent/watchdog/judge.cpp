@@ -1,0 +1,247 @@
+#include "agent/watchdog/judge.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace muster::watchdog {
+namespace {
+
+constexpr Duration kPromptRecheck = 2s;
+constexpr Duration kChatterMemory = 60s;
+/// The share of a library's timeout after which the evidence is gathered.
+constexpr double kForesight = 0.6;
+
+struct Timeouts {
+  std::optional<Duration> shortest;
+  Duration longest{};
+};
+
+Timeouts library_timeouts(const std::vector<RankSample>& ranks) {
+  Timeouts found;
+  const auto add = [&found](std::optional<double> seconds) {
+    if (!seconds || !(*seconds > 0)) return;
+    const Duration timeout = from_seconds(std::min(*seconds, 1e9));
+    found = {std::min(found.shortest.value_or(timeout), timeout), std::max(found.longest, timeout)};
+  };
+  for (const RankSample& rank : ranks) {
+    add(rank.join_timeout);
+    for (const GroupCount& group : rank.groups) add(group.timeout);
+  }
+  return found;
+}
+
+}  // namespace
+
+Judge::Judge(const WatchSpec& spec, TimePoint start)
+    : spec_(spec), last_look_(start), last_progress_(start) {}
+
+Duration Judge::interval(const WatchSpec& spec) {
+  Duration shortest = std::min(spec.warn_after, spec.hang_timeout.value_or(spec.idle_after));
+  shortest = std::min(shortest, spec.startup_timeout.value_or(shortest));
+  return std::clamp<Duration>(shortest / 20, 200ms, spec.hang_timeout ? 300ms : 500ms);
+}
+
+std::optional<Inquiry> Judge::observe(Survey survey, TimePoint now) {
+  Survey before = std::exchange(survey_, std::move(survey));
+  before.ranks.resize(survey_.ranks.size());
+  memory_.resize(survey_.ranks.size());
+  standing_ = standings(survey_.ranks);
+
+  Duration elapsed = now - std::exchange(last_look_, now);
+  if (elapsed > 3 * interval(spec_)) elapsed = interval(spec_);
+  if (paused()) elapsed = {};
+  clock_ += elapsed;
+  note_progress(before, elapsed, now);
+  if (!nothing_moves()) motion_ = clock_;
+
+  if (open_ || !spec_.enabled) return std::nullopt;
+  return open_ = next_inquiry();
+}
+
+bool Judge::paused() const {
+  const auto any = [this](Life life) {
+    return std::ranges::count(survey_.ranks, life, &RankSample::life) > 0;
+  };
+  // Ranks that nobody hears from may be at work. If their node is lost, that is not for us to say.
+  return survey_.output_blocked || attended_ || any(Life::kDebugged) || any(Life::kUnheard) ||
+         !any(Life::kRunning);
+}
+
+bool Judge::starting() const {
+  const auto& ranks = survey_.ranks;
+  const auto any = [&ranks](auto test) { return std::ranges::any_of(ranks, test); };
+  if (survey_.nccl_moves > 0) return false;
+  if (any([](const RankSample& rank) { return rank.beats > 0 || rank.moves > 0; })) return false;
+  // A job that is forming a process group will show collectives, so its output says nothing.
+  const auto forming = [](const RankSample& rank) { return rank.connected || rank.join_timeout; };
+  if (ranks.size() > 1 && any(forming)) return true;
+  return !any([](const RankSample& rank) { return rank.bursts >= kBurstsThatEndStartup; });
+}
+
+void Judge::note_progress(const Survey& before, Duration elapsed, TimePoint now) {
+  const bool sheltered = in_timed_phase();
+  bool collective = survey_.nccl_moves != before.nccl_moves ||
+                    (starting() && survey_.store_changes != before.store_changes);
+  const bool shared_progress = collective;
+  bool progress = false;
+  for (size_t index = 0; index < survey_.ranks.size(); ++index) {
+    const RankSample& rank = survey_.ranks[index];
+    const RankSample& old = before.ranks[index];
+    Memory& memory = memory_[index];
+    const bool moved = rank.moves != old.moves || rank.connected != old.connected ||
+                       rank.join_timeout != old.join_timeout;
+    collective |= moved;
+    if (rank.phase_began != old.phase_began) memory.phase = clock_;
+    if (rank.beats != old.beats || rank.phase_changes != old.phase_changes) {
+      memory.beat = clock_;
+      progress = true;
+    } else if (sheltered || (standing_[index].waiting && !moved)) {
+      memory.beat += elapsed;
+    }
+    progress |= rank.alive() != old.alive();
+    if (rank.beats > 0) continue;
+    const bool unseen = survey_.nccl_opaque && !rank.connected && rank.activity != Activity::kIdle;
+    progress |= output_counts(rank, old) || moved || unseen || (shared_progress && rank.alive());
+  }
+  if (progress) {
+    progress_ = motion_ = clock_;
+    last_progress_ = now;
+    warned_ = false;
+  }
+  if (collective) {
+    collective_ = motion_ = clock_;
+    foreseen_ = false;
+    for (Memory& memory : memory_) memory.position.clear();
+  }
+}
+
+bool Judge::output_counts(const RankSample& rank, const RankSample& before) {
+  if (rank.bursts == before.bursts) return false;
+  const auto index = static_cast<size_t>(rank.rank);
+  const bool background =
+      rank.connected && rank.activity == Activity::kIdle &&
+      rank.bursts - before.bursts == rank.background_bursts - before.background_bursts;
+  if (!standing_[index].waiting && !background) return true;
+  memory_[index].chatter = clock_;
+  // A logging thread that talks on in ranks which only wait does the same in the one that is stuck.
+  return !standing_[index].waiting && std::ranges::none_of(memory_, [&](const Memory& other) {
+    return &other != &memory_[index] && clock_ - other.chatter < kChatterMemory;
+  });
+}
+
+bool Judge::nothing_moves() const {
+  return std::ranges::all_of(survey_.ranks, [this](const RankSample& rank) {
+    if (!rank.alive()) return true;
+    if (rank.life == Life::kUnheard) return false;
+    return rank.activity == Activity::kIdle || (rank.activity == Activity::kSpinning &&
+                                                standing_[static_cast<size_t>(rank.rank)].waiting);
+  });
+}
+
+bool Judge::in_timed_phase() const {
+  return std::ranges::any_of(
+      survey_.ranks, [](const RankSample& rank) { return rank.alive() && rank.phase_limit; });
+}
+
+std::optional<Breach> Judge::breach() const {
+  using Kind = Breach::Kind;
+  if (paused()) return std::nullopt;
+  for (const RankSample& rank : survey_.ranks) {
+    if (!rank.phase_limit || !rank.alive()) continue;
+    const Duration limit = from_seconds(std::clamp(*rank.phase_limit, 0.0, 1e9));
+    if (clock_ - memory_[static_cast<size_t>(rank.rank)].phase >= limit)
+      return Breach{Kind::kPhase, limit, rank.rank};
+  }
+  if (in_timed_phase()) return std::nullopt;
+  if (starting()) {
+    if (spec_.startup_timeout && clock_ - started_ >= *spec_.startup_timeout)
+      return Breach{Kind::kStartup, *spec_.startup_timeout};
+    return std::nullopt;
+  }
+  if (!spec_.hang_timeout) {
+    const Duration limit = std::max(spec_.idle_after, library_timeouts(survey_.ranks).longest);
+    if (clock_ - motion_ >= limit) return Breach{Kind::kNothingMoves, limit};
+    return std::nullopt;
+  }
+  const Duration limit = *spec_.hang_timeout;
+  if (since_progress() >= limit) return Breach{Kind::kNoProgress, limit};
+  // When all stop together, the first to fall silent is not the one to blame.
+  if (since_progress() >= limit / 2) return std::nullopt;
+  for (const RankSample& rank : survey_.ranks) {
+    if (rank.beats > 0 && rank.alive() &&
+        clock_ - memory_[static_cast<size_t>(rank.rank)].beat >= limit)
+      return Breach{Kind::kHeartbeat, limit, rank.rank};
+  }
+  return std::nullopt;
+}
+
+std::optional<Inquiry> Judge::next_inquiry() {
+  if (attended_) {
+    if (last_look_ - reviewed_ < kPromptRecheck) return std::nullopt;
+    return Inquiry::kPrompt;
+  }
+  if (paused()) return std::nullopt;
+  if (breach()) return Inquiry::kHang;
+  if (!warned_ && since_progress() >= spec_.warn_after && !in_timed_phase()) {
+    warned_ = true;
+    return Inquiry::kWarning;
+  }
+  if (foreseen_) return std::nullopt;
+  const auto timeout = library_timeouts(survey_.ranks).shortest;
+  foreseen_ = timeout && since_collective() >= *timeout * kForesight;
+  return foreseen_ ? std::optional(Inquiry::kForesight) : std::nullopt;
+}
+
+std::optional<Breach> Judge::review(const std::vector<RankStacks>& stacks) {
+  const bool decisive = std::exchange(open_, std::nullopt) == Inquiry::kHang;
+  reviewed_ = last_look_;
+  const auto person = std::ranges::find_if(stacks, is_attended);
+  attended_ = person == stacks.end() ? std::nullopt : std::optional(person->rank);
+  if (attended_) {
+    // Nobody knows how much of the silence so far was the person's.
+    progress_ = motion_ = started_ = clock_;
+    for (Memory& memory : memory_) memory.beat = memory.phase = clock_;
+  }
+  auto found = decisive ? breach() : std::nullopt;
+  if (found && pardons(*found, stacks)) found.reset();
+  for (size_t rank = 0; rank < std::min(stacks.size(), memory_.size()); ++rank) {
+    memory_[rank].position = essence_of(stacks[rank].main);
+  }
+  return found;
+}
+
+bool Judge::pardons(const Breach& breach, const std::vector<RankStacks>& stacks) {
+  const size_t known = std::min(stacks.size(), memory_.size());
+  if (breach.kind == Breach::Kind::kHeartbeat) {
+    const auto rank = static_cast<size_t>(breach.rank.value_or(0));
+    const bool waits =
+        rank < known && since_collective() >= breach.limit / 2 &&
+        (!collective_in(stacks[rank].main).empty() || !stacks[rank].awaited_key.empty());
+    if (waits) memory_[rank].beat = clock_;
+    return waits;
+  }
+  if (breach.kind == Breach::Kind::kNoProgress) {
+    // torch imports much of itself only after the first collective, and that is still start-up.
+    for (size_t rank = 0; rank < known; ++rank) {
+      if (survey_.ranks[rank].beats > 0 || survey_.ranks[rank].activity == Activity::kIdle ||
+          !imports_library(stacks[rank].main) ||
+          memory_[rank].position == essence_of(stacks[rank].main))
+        continue;
+      progress_ = clock_;
+      return true;
+    }
+  }
+  if (breach.kind != Breach::Kind::kNothingMoves) return false;
+  // A busy rank may have started a collective and gone on to other work: then it is elsewhere now.
+  for (size_t rank = 0; rank < known; ++rank) {
+    const Stack& earlier = memory_[rank].position;
+    if (survey_.ranks[rank].activity != Activity::kIdle && !earlier.empty() &&
+        earlier != essence_of(stacks[rank].main)) {
+      motion_ = clock_;
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace muster::watchdog

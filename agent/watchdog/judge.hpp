@@ -1,0 +1,93 @@
+// The policy: when to warn, and when a job has hung. Surveys and the time go in, and requests for
+// stacks come out; the stacks then decide.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/job_spec.hpp"
+#include "agent/watchdog/sample.hpp"
+#include "agent/watchdog/stacks/stack.hpp"
+#include "agent/watchdog/standing.hpp"
+
+namespace muster::watchdog {
+
+/// A limit that has run out.
+struct Breach {
+  enum class Kind { kStartup, kNoProgress, kNothingMoves, kHeartbeat, kPhase };
+  Kind kind = Kind::kNoProgress;
+  Duration limit{};
+  std::optional<int> rank;  ///< For a heartbeat or a phase.
+};
+
+/// Why the judge wants the ranks' stacks.
+enum class Inquiry {
+  kWarning,
+  kForesight,  ///< torch's own timeout will soon fire, and the evidence would die with the ranks.
+  kPrompt,     ///< Is the person still at the debugger?
+  kHang,
+};
+
+/// One generation's. Its limits run on a clock of their own, which stands still while the job is
+/// suspended, its output is blocked or a person debugs it.
+class Judge {
+ public:
+  Judge(const WatchSpec& spec, TimePoint start);
+
+  /// How often observe() is to be called. A longer gap is taken for a suspension.
+  static Duration interval(const WatchSpec& spec);
+
+  /// After an inquiry has come out, no other does until review() has been called.
+  std::optional<Inquiry> observe(Survey survey, TimePoint now);
+
+  /// Takes the stacks, by rank. Returns the breach if the job is to be ended.
+  std::optional<Breach> review(const std::vector<RankStacks>& stacks);
+
+  const Survey& survey() const { return survey_; }
+  const std::vector<Standing>& standing() const { return standing_; }
+  bool starting() const;
+  std::optional<int> attended_rank() const { return attended_; }
+  Duration since_progress() const { return clock_ - progress_; }
+  Duration since_collective() const { return clock_ - collective_; }
+  TimePoint last_progress() const { return last_progress_; }
+
+ private:
+  /// Times are on the judge's clock.
+  struct Memory {
+    Duration beat{};
+    Duration phase{};
+    Duration chatter = -1h;  ///< When it last printed although it only waited.
+    Stack position;          ///< Where it was at the last review since the last collective.
+  };
+
+  bool paused() const;
+  void note_progress(const Survey& before, Duration elapsed, TimePoint now);
+  bool output_counts(const RankSample& rank, const RankSample& before);
+  bool nothing_moves() const;
+  bool in_timed_phase() const;
+  std::optional<Breach> breach() const;
+  std::optional<Inquiry> next_inquiry();
+  bool pardons(const Breach& breach, const std::vector<RankStacks>& stacks);
+
+  WatchSpec spec_;
+  Survey survey_;
+  std::vector<Standing> standing_;
+  std::vector<Memory> memory_;
+
+  TimePoint last_look_;
+  TimePoint last_progress_;
+  TimePoint reviewed_;
+  Duration clock_{};
+  Duration progress_{};
+  Duration collective_{};  ///< When a rank last entered one, or the store.
+  Duration motion_{};      ///< When something last might have moved.
+  Duration started_{};
+
+  std::optional<Inquiry> open_;
+  std::optional<int> attended_;
+  bool warned_ = false;
+  bool foreseen_ = false;
+};
+
+}  // namespace muster::watchdog

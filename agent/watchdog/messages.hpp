@@ -1,0 +1,66 @@
+// What node 0 tells the other nodes' watchdogs, and what a worker tells its own.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/watchdog/sample.hpp"
+#include "rendezvous/verdict.hpp"
+
+namespace muster::watchdog {
+
+constexpr const char* kSampleTopic = "watch-sample";    ///< NodeSample, to node 0.
+constexpr const char* kGatherTopic = "watch-gather";    ///< A Depth; the answer is RankStacks.
+constexpr const char* kOutlookTopic = "watch-outlook";  ///< Outlook, to every node.
+constexpr const char* kWarningTopic = "watch-warning";  ///< Text, to every node.
+constexpr const char* kRulingTopic = "watch-ruling";    ///< Ruling, to every node.
+
+/// How much gathering may disturb the workers, and how long it may take.
+enum class Depth {
+  kGlance,    ///< No disturbance, and quick.
+  kThorough,  ///< No disturbance.
+  kFinal,     ///< The job is about to be ended.
+};
+
+struct Hang {
+  std::optional<int> rank;
+  std::string host;
+  std::string summary;
+  std::string remedy;
+  std::string detail;
+  std::vector<StackGroup> stacks;
+  std::vector<int> waiters;
+};
+
+/// How the whole job stands, as far as each node needs to know.
+struct Outlook {
+  int generation = 0;
+  std::map<int, std::string> waiting;  ///< By rank: in what.
+  std::optional<Hang> forecast;        ///< The verdict, should a waiting rank's own timeout fire.
+  std::optional<RankSample> leaver;    ///< The first rank to have left its process group, lately.
+  double stalled_seconds = 0;
+};
+
+struct Ruling {
+  int generation = 0;
+  int node = 0;  ///< The one that is to end the generation: it still has workers.
+  double stalled_seconds = 0;
+  Hang hang;
+};
+
+/// The file that hooks/torch/process_groups.py keeps. Times are seconds of CLOCK_MONOTONIC.
+struct TorchCounts {
+  int pid = 0;
+  int thread = 0;  ///< The one that made the process group.
+  long long moves = 0;
+  bool pending = false;
+  bool left = false;
+  std::optional<double> join_timeout;
+  std::optional<double> connected_at;
+  std::optional<double> first_at;
+  std::vector<GroupCount> groups;
+};
+
+}  // namespace muster::watchdog

@@ -1,0 +1,91 @@
+// What a node sees of each of its workers, a few times a second. Counters only ever grow.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+namespace muster::watchdog {
+
+/// Output at so many different moments ends the start-up of a job that shows nothing better.
+constexpr long long kBurstsThatEndStartup = 4;
+
+/// A count, read at an instant that all ranks have agreed on: the instant's number, how many
+/// seconds late the reading was, and the count.
+using Probe = std::tuple<long long, double, long long>;
+
+/// How many collectives one rank has entered in one process group or NCCL communicator.
+struct GroupCount {
+  std::string id;  ///< The same on all members.
+  std::string backend;
+  int size = 0;
+  long long count = 0;
+  std::string operation;          ///< Where the count is of one kind only, as NCCL's are.
+  std::optional<double> timeout;  ///< Seconds, after which the library itself gives up.
+  std::vector<Probe> probes;
+};
+
+enum class Life {
+  kUnheard,  ///< Its node has been silent for a while.
+  kRunning,
+  kStopped,
+  kDebugged,  ///< Held by a tracer such as gdb.
+  kExited,    ///< With status 0.
+  kFailed,
+};
+
+/// What a rank's whole process tree has lately done.
+enum class Activity {
+  kIdle,
+  kSpinning,  ///< It uses CPU or GPU time, as waiting in NCCL also does.
+  kWorking,   ///< It moves data, in files or in GPU memory; or nothing is known.
+};
+
+struct RankSample {
+  int rank = 0;
+  std::string host;
+  std::string gpu;
+  std::vector<int> pids;
+  Life life = Life::kUnheard;
+  Activity activity = Activity::kWorking;
+
+  long long beats = 0;
+  std::optional<long long> step;
+  long long phase_changes = 0;
+  std::string phase;
+  std::optional<double> phase_limit;
+  double phase_began = 0;  ///< On the node's own clock: it tells one timed phase from the next.
+
+  long long bursts = 0;             ///< Of output.
+  long long background_bursts = 0;  ///< Those during which the training thread never ran.
+
+  std::optional<double> join_timeout;  ///< It waits for the others at the store.
+  bool connected = false;
+  bool left = false;     ///< It has closed its process group, and not for an error.
+  long long moves = 0;   ///< Collectives, sends and receives.
+  bool pending = false;  ///< A collective on its GPU has not finished.
+  std::vector<GroupCount> groups;
+
+  bool alive() const { return life != Life::kExited && life != Life::kFailed; }
+};
+
+/// One node's message to node 0.
+struct NodeSample {
+  int generation = 0;
+  bool stopping = false;
+  bool output_blocked = false;
+  std::vector<RankSample> ranks;
+};
+
+/// The whole job at one moment.
+struct Survey {
+  std::vector<RankSample> ranks;  ///< By rank.
+  bool output_blocked = false;
+  unsigned long long store_changes = 0;
+  long long nccl_moves = 0;  ///< Grows when NCCL's own counts do.
+  /// NCCL runs but shows no counts, as older versions do while the ranks are level.
+  bool nccl_opaque = false;
+};
+
+}  // namespace muster::watchdog

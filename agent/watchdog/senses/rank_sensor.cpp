@@ -1,0 +1,148 @@
+#include "agent/watchdog/senses/rank_sensor.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "agent/process/children.hpp"
+#include "agent/watchdog/wire.hpp"
+#include "base/files.hpp"
+#include "base/procfs.hpp"
+#include "base/text.hpp"
+
+namespace muster::watchdog {
+namespace {
+
+constexpr Duration kBurstLength = 40ms;
+constexpr size_t kMostCountsFiles = 64;
+
+}  // namespace
+
+RankSensor::RankSensor(Node& node, const Worker& worker)
+    : node_(node), worker_(worker), page_(WorkerPage::open(worker)) {
+  std::vector<std::string> labels;
+  for (const Gpu& gpu : node.spec().layout.slots.at(worker.local_rank).gpus) {
+    labels.push_back(gpu.label());
+  }
+  sample_ = {worker.rank, node.spec().rendezvous.host, join(labels, ","), {}, Life::kRunning};
+}
+
+void RankSensor::heard(std::string_view output) {
+  const TimePoint now = Clock::now();
+  if (last_burst_ && now - *last_burst_ < kBurstLength) return;
+  // Imports warn for seconds on end, and that must not pass for a job that has got going.
+  const bool warns = contains(output, "Warning") || contains(output, "WARN");
+  if (warns && bursts_ < kBurstsThatEndStartup) return;
+  last_burst_ = now;
+  ++bursts_;
+}
+
+void RankSensor::look(const std::vector<GpuSample>& gpus, bool unwinding) {
+  const TimePoint now = Clock::now();
+  const auto before = std::pair(sample_.beats, sample_.moves);
+  read_page();
+  read_counts();
+  read_life(unwinding);
+  const bool moved = before != std::pair(sample_.beats, sample_.moves);
+  if (moved) last_move_ = now;
+
+  const long long turns = sample_.connected && !moved ? turns_of(counts().thread) : 0;
+  if (std::exchange(turns_, turns) == turns && turns != 0) {
+    sample_.background_bursts += bursts_ - sample_.bursts;
+  }
+  sample_.bursts = bursts_;
+  measure(gpus, now);
+}
+
+const TorchCounts& RankSensor::counts() const {
+  static const TorchCounts none;
+  return files_.empty() ? none : files_[current_].counts;
+}
+
+pid_t RankSensor::trainer() const {
+  const pid_t reporter = counts().pid;
+  if (reporter == worker_.pid) return reporter;
+  // The number is the worker's word, and may be one of another pid namespace.
+  for (pid_t above = reporter; above > 1;) {
+    above = process_stat(above).value_or(ProcessStat()).parent;
+    if (above == worker_.pid) return reporter;
+  }
+  return trainer_behind(worker_.pid);
+}
+
+std::vector<pid_t> RankSensor::family() const {
+  std::vector<pid_t> others = node_.children().helpers();
+  for (const Worker& worker : node_.workers()) others.push_back(worker.pid);
+  return family_of(worker_.pid, others);
+}
+
+void RankSensor::read_page() {
+  if (!page_) return;
+  const PageReading reading = page_->read();
+  const Phase phase = reading.phase.value_or(Phase());
+  sample_.beats = reading.beats;
+  sample_.step = reading.step;
+  sample_.phase_changes = reading.phase_changes;
+  sample_.phase = phase.name;
+  sample_.phase_began = to_seconds(phase.start.time_since_epoch());
+  sample_.phase_limit = phase.limit ? std::optional(to_seconds(*phase.limit)) : std::nullopt;
+}
+
+void RankSensor::read_counts() {
+  const std::string folder = worker_.runtime_folder + "/counts/";
+  for (const std::string& name : list_folder(folder)) {
+    auto file = std::ranges::find(files_, name, &CountsFile::name);
+    if (file == files_.end() && files_.size() == kMostCountsFiles) continue;
+    if (file == files_.end()) file = files_.insert(file, {name});
+    std::string text = read_file(folder + name).value_or("");
+    text.resize(std::min(text.size(), text.find('\n')));
+    if (text == file->text) continue;
+    // A line that was read while it was written is read again next time.
+    if (auto counts = decode<TorchCounts>(text)) *file = {name, text, std::move(*counts)};
+  }
+  // The first one that lives: a later one is its helper, or the next command of a wrapper.
+  while (current_ + 1 < files_.size() && !process_stat(files_[current_].counts.pid)) ++current_;
+
+  const TorchCounts& own = counts();
+  unsigned long long moves = 0;
+  for (const CountsFile& file : files_) moves += static_cast<unsigned long long>(file.counts.moves);
+  sample_.moves = static_cast<long long>(moves);
+  sample_.left = own.left;
+  sample_.connected = own.connected_at.has_value();
+  sample_.join_timeout = own.join_timeout;
+  sample_.pending = own.pending;
+  sample_.groups = own.groups;
+}
+
+void RankSensor::read_life(bool unwinding) {
+  if (worker_.exit) {
+    sample_.life = worker_.exit->success() ? Life::kExited : Life::kFailed;
+    return;
+  }
+  sample_.pids = {trainer()};
+  const char state = process_stat(sample_.pids[0]).value_or(ProcessStat()).state;
+  if (state == 't' && unwinding) return;
+  sample_.life = state == 'T' ? Life::kStopped : state == 't' ? Life::kDebugged : Life::kRunning;
+}
+
+void RankSensor::measure(const std::vector<GpuSample>& gpus, TimePoint now) {
+  // Walking a tree of processes is dear, so it is done only for a rank that stands still, and the
+  // longer it has, the more seldom.
+  const WatchSpec& watch = node_.spec().watch;
+  const Duration shortest =
+      std::min({watch.warn_after, watch.idle_after, watch.hang_timeout.value_or(1h),
+                watch.startup_timeout.value_or(1h)});
+  const Duration still = now - last_move_.value_or(started_);
+  if (!sample_.alive() || !watch.enabled || still < std::min<Duration>(shortest / 10, 6s)) {
+    usage_.reset();
+    sample_.activity = Activity::kWorking;
+    return;
+  }
+  const Duration window =
+      std::clamp<Duration>(std::min(still / 4, watch.idle_after / 8), 400ms, 10s);
+  if (usage_ && now - usage_->time < window) return;
+  const Usage usage = usage_of(family(), sample_.pids.at(0));
+  if (usage_) sample_.activity = classify(*usage_, usage, gpus, node_.spec().layout.shared);
+  usage_ = usage;
+}
+
+}  // namespace muster::watchdog

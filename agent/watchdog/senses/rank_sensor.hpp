@@ -1,0 +1,70 @@
+// All that a node can see of one of its workers.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "agent/pages/worker_page.hpp"
+#include "agent/service.hpp"
+#include "agent/watchdog/messages.hpp"
+#include "agent/watchdog/senses/usage.hpp"
+
+namespace muster::watchdog {
+
+class RankSensor {
+ public:
+  /// For a worker that has started, and for its generation only.
+  RankSensor(Node& node, const Worker& worker);
+
+  void heard(std::string_view output);
+
+  /// Brings sample() up to date. `gpus` are the latest readings of its own GPUs. While `unwinding`,
+  /// a tracer is muster's own.
+  void look(const std::vector<GpuSample>& gpus, bool unwinding);
+
+  const RankSample& sample() const { return sample_; }
+  /// The process that trains, which a wrapper may have started.
+  pid_t trainer() const;
+  std::vector<pid_t> family() const;
+
+  /// Makes no system call.
+  bool has_beaten() const { return page_ && page_->read().beats > 0; }
+  /// Whether it has stood still for so long that its use of CPU, files and GPU is measured.
+  bool measured() const { return usage_.has_value(); }
+  /// Of heartbeats or collectives.
+  std::optional<TimePoint> last_move() const { return last_move_; }
+  std::optional<TimePoint> last_output() const { return last_burst_; }
+  const TorchCounts& counts() const;
+
+ private:
+  struct CountsFile {
+    std::string name;
+    std::string text;
+    TorchCounts counts;
+  };
+
+  void read_page();
+  void read_counts();
+  void read_life(bool unwinding);
+  void measure(const std::vector<GpuSample>& gpus, TimePoint now);
+
+  Node& node_;
+  const Worker& worker_;
+  std::optional<WorkerPage> page_;
+  RankSample sample_;
+  std::vector<CountsFile> files_;  ///< One for each of its processes that has used torch's groups.
+  size_t current_ = 0;
+
+  TimePoint started_ = Clock::now();
+  std::optional<TimePoint> last_move_;
+  std::optional<TimePoint> last_burst_;
+  long long bursts_ = 0;
+  long long turns_ = 0;
+  std::optional<Usage> usage_;
+};
+
+}  // namespace muster::watchdog

@@ -1,0 +1,119 @@
+#include "agent/watchdog/senses/sentry.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.hpp"
+
+namespace muster::watchdog {
+namespace {
+
+constexpr Duration kGpuReadingLasts = 2s;
+/// A driver that has not answered for this long tells nothing of the present.
+constexpr Duration kGpuReadingExpires = 30s;
+/// The first collectives may only set the model up, so a heartbeat is waited for a little.
+constexpr int kLooksBeforeFirstStep = 3;
+
+TimePoint from_monotonic(double seconds, TimePoint earliest) {
+  const double latest = to_seconds(Clock::now().time_since_epoch());
+  return std::max(earliest, TimePoint(from_seconds(std::clamp(seconds, 0.0, latest))));
+}
+
+}  // namespace
+
+Sentry::Sentry(Node& node, GpuSampler& gpus)
+    : node_(node), sampler_(gpus), first_beat_(node.loop()), answering_(node.loop()) {
+  for (const Worker& worker : node.workers()) sensors_.emplace_back(node, worker);
+  paces_.resize(sensors_.size());
+  await_first_beat();
+}
+
+NodeSample Sentry::look(bool unwinding) {
+  const TimePoint now = Clock::now();
+  NodeSample sample{.generation = node_.plan()->generation,
+                    .output_blocked = node_.output_blocked()};
+  bool moved = false;
+  for (size_t local = 0; local < sensors_.size(); ++local) {
+    sensors_[local].look(gpus_of(local), unwinding);
+    sample.ranks.push_back(sensors_[local].sample());
+    moved |= sensors_[local].last_move() >= now;
+    track_pace(local, now);
+  }
+  if (moved) node_.job().progressed();
+  if (moved && !stepped_) ++moving_looks_;
+  mark_milestones();
+  if (std::ranges::any_of(sensors_, &RankSensor::measured)) sample_gpus();
+  return sample;
+}
+
+/// A beat carries no time, so the first is looked for more often than the rest.
+void Sentry::await_first_beat() {
+  const TimePoint now = Clock::now();
+  if (std::ranges::any_of(sensors_, &RankSensor::has_beaten)) return first_step(now);
+  const Duration pause = 10ms + (now - started_) / 20;
+  if (!stepped_ && pause < 500ms) first_beat_.after(pause, [this] { await_first_beat(); });
+}
+
+void Sentry::mark_milestones() {
+  const auto connected = [](const RankSensor& sensor) { return sensor.counts().connected_at; };
+  if (!connected_ && !sensors_.empty() && std::ranges::all_of(sensors_, [&](const auto& each) {
+        return connected(each).has_value();
+      })) {
+    connected_ = true;
+    const double last = connected(*std::ranges::max_element(sensors_, {}, connected)).value_or(0);
+    node_.events().publish(Milestone{Milestone::Kind::kConnected, node_.plan()->generation,
+                                     from_monotonic(last, started_)});
+  }
+  if (std::ranges::any_of(sensors_, &RankSensor::has_beaten)) first_step(Clock::now());
+  if (moving_looks_ >= kLooksBeforeFirstStep) conclude();
+}
+
+void Sentry::conclude() {
+  std::optional<double> last;
+  for (const RankSensor& sensor : sensors_) last = std::max(last, sensor.counts().first_at);
+  if (last) first_step(from_monotonic(*last, started_));
+}
+
+void Sentry::nccl_has_moved() {
+  if (!connected_) first_step(Clock::now());
+}
+
+void Sentry::first_step(TimePoint time) {
+  if (std::exchange(stepped_, true)) return;
+  node_.events().publish(Milestone{Milestone::Kind::kFirstStep, node_.plan()->generation, time});
+}
+
+std::optional<TimePoint> Sentry::last_progress() const {
+  std::optional<TimePoint> last;
+  for (const RankSensor& sensor : sensors_) last = std::max(last, sensor.last_move());
+  return last;
+}
+
+bool Sentry::sample_gpus() {
+  if (Clock::now() - gpus_time_ < kGpuReadingLasts) return false;
+  try {
+    return sampler_.sample([self = std::weak_ptr(self_)](const std::vector<GpuSample>& samples) {
+      const auto alive = self.lock();
+      if (!alive) return;
+      (*alive)->gpus_ = samples;
+      (*alive)->gpus_time_ = Clock::now();
+      (*alive)->answer();
+    });
+  } catch (const Error&) {  // No thread to be had.
+    return false;
+  }
+}
+
+std::vector<GpuSample> Sentry::gpus_of(size_t local_rank) const {
+  std::vector<GpuSample> own;
+  if (Clock::now() - gpus_time_ > kGpuReadingExpires) return own;
+  const GpuLayout& layout = node_.spec().layout;
+  for (size_t index = 0; index < gpus_.size(); ++index) {
+    if (std::ranges::count(layout.slots[local_rank].gpus, layout.gpus[index].id, &Gpu::id) > 0) {
+      own.push_back(gpus_[index]);
+    }
+  }
+  return own;
+}
+
+}  // namespace muster::watchdog

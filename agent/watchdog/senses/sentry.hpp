@@ -1,0 +1,68 @@
+// One node's watch over its own workers, for one generation.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "agent/gpus/sampler.hpp"
+#include "agent/service.hpp"
+#include "agent/watchdog/senses/rank_sensor.hpp"
+
+namespace muster::watchdog {
+
+class Sentry {
+ public:
+  /// Once the workers have started. `gpus` samples the layout's GPUs, and must outlive it.
+  Sentry(Node& node, GpuSampler& gpus);
+
+  std::deque<RankSensor>& sensors() { return sensors_; }
+
+  /// Looks at every worker, and publishes the milestones that they have passed.
+  NodeSample look(bool unwinding);
+
+  /// For workers that show no counts of their own, that is the first step.
+  void nccl_has_moved();
+  /// The generation is ending: what is known of its first step is all that will be.
+  void conclude();
+  /// When a worker last moved, as far as this node can tell.
+  std::optional<TimePoint> last_progress() const;
+
+  /// Calls `reply` within a second with the answer to kRanksTopic.
+  void report(const Outlook& outlook, Peers::Reply reply);
+
+ private:
+  struct Pace {
+    TimePoint time;
+    long long step;
+  };
+
+  void first_step(TimePoint time);
+  void await_first_beat();
+  void mark_milestones();
+  bool sample_gpus();
+  std::vector<GpuSample> gpus_of(size_t local_rank) const;
+  void track_pace(size_t local_rank, TimePoint now);
+  void answer();
+
+  Node& node_;
+  GpuSampler& sampler_;
+  std::deque<RankSensor> sensors_;
+  std::vector<std::deque<Pace>> paces_;
+  std::shared_ptr<Sentry*> self_ = std::make_shared<Sentry*>(this);  ///< The sampler outlives us.
+
+  std::vector<GpuSample> gpus_;
+  TimePoint gpus_time_;
+  TimePoint started_ = Clock::now();
+  bool connected_ = false;
+  bool stepped_ = false;
+  int moving_looks_ = 0;
+  Timer first_beat_;
+
+  std::map<int, std::string> waiting_;
+  std::vector<Peers::Reply> asking_;
+  Timer answering_;
+};
+
+}  // namespace muster::watchdog

@@ -1,0 +1,108 @@
+#include "agent/watchdog/senses/usage.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/files.hpp"
+#include "base/procfs.hpp"
+#include "base/text.hpp"
+
+namespace muster::watchdog {
+namespace {
+
+/// Above what the threads of torch, NCCL and a metrics logger do in a rank that sleeps.
+constexpr double kIdleCores = 0.02;
+constexpr double kIdleBytesPerSecond = 32 << 10;
+constexpr int kIdleGpuPercent = 2;
+constexpr Duration kCpuTick = 10ms;
+
+/// The words of a file in /proc, as numbers; 0 for one that is none.
+std::vector<long long> numbers_in(pid_t pid, const char* file, size_t count) {
+  std::string text = read_file(fmt::format("/proc/{}/{}", pid, file), 1024).value_or("");
+  std::ranges::replace(text, '\n', ' ');
+  std::vector<long long> numbers;
+  for (const std::string_view word : split(text, ' ')) {
+    numbers.push_back(parse_number<long long>(word).value_or(0));
+  }
+  numbers.resize(count);
+  return numbers;
+}
+
+bool is_wrapper(const ProcessStat& process) {
+  constexpr std::string_view kWrappers[] = {
+      "sh",   "bash",  "dash", "zsh",  "ksh",    "fish", "timeout", "time",       "uv",
+      "pixi", "conda", "nsys", "perf", "strace", "gdb",  "flock",   "micromamba", "poetry"};
+  if (std::ranges::count(kWrappers, process.name) > 0) return true;
+  // A script has its own name, and its interpreter's executable.
+  std::string path(4096, '\0');
+  const ssize_t size =
+      ::readlink(fmt::format("/proc/{}/exe", process.pid).c_str(), path.data(), path.size());
+  path.resize(static_cast<size_t>(std::max<ssize_t>(size, 0)));
+  return std::ranges::count(kWrappers, path.substr(path.rfind('/') + 1)) > 0;
+}
+
+}  // namespace
+
+std::vector<pid_t> family_of(pid_t worker, const std::vector<pid_t>& others) {
+  std::vector<pid_t> roots{worker};
+  for (const pid_t child : children_of(::getpid())) {
+    if (std::ranges::count(others, child) > 0) continue;
+    const pid_t session = process_stat(child).value_or(ProcessStat()).session;
+    if (session == worker || std::ranges::count(others, session) == 0) roots.push_back(child);
+  }
+  std::vector<pid_t> family = roots;
+  for (const pid_t root : roots) std::ranges::copy(descendants_of(root), back_inserter(family));
+  return family;
+}
+
+pid_t trainer_behind(pid_t worker) {
+  ProcessStat found = process_stat(worker).value_or(ProcessStat{worker});
+  while (is_wrapper(found)) {
+    std::vector<ProcessStat> children;
+    for (const pid_t child : children_of(found.pid)) {
+      if (const auto stat = process_stat(child)) children.push_back(*stat);
+    }
+    if (children.empty()) break;
+    found = std::ranges::max(
+        children, {}, [](const ProcessStat& child) { return std::pair(child.threads, child.cpu); });
+  }
+  return found.pid;
+}
+
+Usage usage_of(const std::vector<pid_t>& family, pid_t trainer) {
+  Usage usage{Clock::now()};
+  for (const pid_t pid : family) {
+    const auto stat = process_stat(pid);
+    if (!stat) continue;
+    usage.cpu += stat->cpu + std::chrono::nanoseconds(numbers_in(pid, "schedstat", 2)[1]);
+    usage.runnable |= pid == trainer && stat->state == 'R';
+    // Names and values take turns. Reading a mapped file shows only in read_bytes.
+    const auto io = numbers_in(pid, "io", 12);
+    usage.bytes += io[1] + io[3] + io[9] + io[11];
+  }
+  return usage;
+}
+
+long long turns_of(pid_t thread) { return numbers_in(thread, "schedstat", 1)[0]; }
+
+Activity classify(const Usage& before, const Usage& after, const std::vector<GpuSample>& gpus,
+                  bool shared) {
+  const auto on_gpu = [&gpus](std::optional<int> GpuSample::*percent) {
+    return std::ranges::any_of(
+        gpus, [percent](const GpuSample& gpu) { return gpu.*percent > kIdleGpuPercent; });
+  };
+  // A total falls when a process goes, which is also a sign of life.
+  const Duration span = after.time - before.time;
+  const auto bytes = static_cast<double>(std::llabs(after.bytes - before.bytes));
+  if (bytes > kIdleBytesPerSecond * to_seconds(span) || on_gpu(&GpuSample::memory_use)) {
+    return Activity::kWorking;
+  }
+  const bool computes = std::chrono::abs(after.cpu - before.cpu) > span * kIdleCores + kCpuTick ||
+                        (before.runnable && after.runnable);
+  return computes || (!shared && on_gpu(&GpuSample::use)) ? Activity::kSpinning : Activity::kIdle;
+}
+
+}  // namespace muster::watchdog

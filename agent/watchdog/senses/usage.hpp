@@ -1,0 +1,39 @@
+// How much a rank's processes do, from /proc and the GPU's driver.
+#pragma once
+
+#include <sys/types.h>
+
+#include <vector>
+
+#include "agent/gpus/readings.hpp"
+#include "agent/watchdog/sample.hpp"
+#include "base/time.hpp"
+
+namespace muster::watchdog {
+
+/// Totals over a tree of processes.
+struct Usage {
+  TimePoint time;
+  /// With the time for which a main thread waited for a core: a starved process is not idle.
+  Duration cpu{};
+  long long bytes = 0;
+  bool runnable = false;  ///< The trainer is, right now.
+};
+
+/// The worker, all below it, and the orphans that it has left to this agent. `others` are this
+/// agent's workers and helpers. An orphan that shows no origin counts for every worker.
+std::vector<pid_t> family_of(pid_t worker, const std::vector<pid_t>& others);
+
+/// The worker itself or, behind shells and their like, the program that they run.
+pid_t trainer_behind(pid_t worker);
+
+Usage usage_of(const std::vector<pid_t>& family, pid_t trainer);
+
+/// A number that changes whenever the thread runs. 0 if the kernel does not tell.
+long long turns_of(pid_t thread);
+
+/// `gpus` are the rank's own. Where they are `shared`, their use may be a waiting neighbour's.
+Activity classify(const Usage& before, const Usage& after, const std::vector<GpuSample>& gpus,
+                  bool shared);
+
+}  // namespace muster::watchdog

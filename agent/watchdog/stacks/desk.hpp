@@ -1,0 +1,33 @@
+// Answers node 0's wishes for this node's stacks, one at a time: a thread takes only one tracer.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <utility>
+
+#include "agent/watchdog/archive.hpp"
+#include "agent/watchdog/senses/sentry.hpp"
+#include "agent/watchdog/stacks/gathering.hpp"
+
+namespace muster::watchdog {
+
+/// One generation's.
+class StackDesk {
+ public:
+  StackDesk(Node& node, Sentry& sentry, Archive& archive)
+      : node_(node), sentry_(sentry), archive_(archive) {}
+
+  void request(Depth depth, Peers::Reply reply);
+  bool busy() const { return gathering_.has_value(); }
+
+ private:
+  void serve_next();
+
+  Node& node_;
+  Sentry& sentry_;
+  Archive& archive_;
+  std::deque<std::pair<Depth, Peers::Reply>> queue_;
+  std::optional<Gathering> gathering_;
+};
+
+}  // namespace muster::watchdog

@@ -1,0 +1,139 @@
+#include "agent/watchdog/stacks/gathering.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "agent/watchdog/stacks/worker_dumps.hpp"
+#include "base/files.hpp"
+#include "base/procfs.hpp"
+#include "base/text.hpp"
+
+namespace muster::watchdog {
+namespace {
+
+constexpr size_t kReadersAtOnce = 16;
+constexpr size_t kMostChildren = 32;
+constexpr size_t kMostSides = 48;
+/// After this, a process of which something is known is not waited for any more.
+constexpr Duration kHaste = 900ms;
+constexpr Duration kPatienceForDump = 2s;
+constexpr Duration kGatheringPoll = 15ms;
+
+}  // namespace
+
+Gathering::Gathering(Node& node, std::vector<Subject> subjects, Depth depth, Done done)
+    : node_(node),
+      subjects_(std::move(subjects)),
+      depth_(depth),
+      done_(std::move(done)),
+      timer_(node.loop()) {
+  for (size_t index = 0; index < subjects_.size(); ++index) {
+    const Subject& subject = subjects_[index];
+    targets_.push_back({index, subject.trainer});
+    ::unlink((subject.folder + "/dump-done").c_str());
+    if (depth == Depth::kFinal && subject.has_recorder) {
+      const Fd wish(::open((subject.folder + "/dump-wanted").c_str(), O_CREAT | O_CLOEXEC, 0600));
+    }
+  }
+  for (size_t index = 0; index < subjects_.size(); ++index) {
+    std::vector<pid_t> others = subjects_[index].family;
+    std::erase(others, subjects_[index].trainer);
+    others.resize(std::min(others.size(), kMostChildren));
+    for (const pid_t pid : others) targets_.push_back({index, pid});
+  }
+  timer_.after(0s, [this] { advance(); });
+}
+
+void Gathering::advance() {
+  const Duration spent = Clock::now() - started_;
+  size_t running = 0;
+  bool complete = true;
+  for (Target& target : targets_) complete &= advance(target, spent, running);
+  for (const Subject& subject : subjects_) complete &= !awaits_recorder(subject, spent);
+  if (!complete && spent < kLongestGathering) {
+    return timer_.after(kGatheringPoll, [this] { advance(); });
+  }
+  std::vector<RankStacks> stacks;
+  for (size_t index = 0; index < subjects_.size(); ++index) {
+    ::unlink((subjects_[index].folder + "/dump-wanted").c_str());
+    stacks.push_back(assemble(index));
+  }
+  std::exchange(done_, nullptr)(std::move(stacks));
+}
+
+bool Gathering::advance(Target& target, Duration spent, size_t& running) {
+  if (!target.read && !target.reading && running < kReadersAtOnce) {
+    target.reading = std::make_unique<StackReading>(node_.loop(), node_.children(), target.pid,
+                                                    depth_ == Depth::kFinal);
+  }
+  if (target.reading) {
+    const Duration enough = depth_ == Depth::kThorough ? kLongestGathering : kHaste;
+    if (!target.reading->done() && !(target.reading->begun() && spent >= enough)) {
+      ++running;
+      return false;
+    }
+    target.threads = std::exchange(target.reading, nullptr)->threads();
+    target.read = true;
+    const bool has_python = std::ranges::any_of(target.threads, [](const ThreadStack& thread) {
+      return std::ranges::any_of(thread.stack, &Frame::python);
+    });
+    if (!has_python && depth_ == Depth::kFinal) {
+      target.dump = request_dump(target.pid, subjects_[target.subject].folder);
+      return target.dump.empty();
+    }
+  }
+  if (target.dump.empty()) return target.read;
+
+  // It is written in many pieces, so it counts once it has stopped growing.
+  auto threads = parse_dump(read_file(target.dump).value_or(""), target.pid);
+  if (threads.empty()) return spent >= kPatienceForDump;
+  return std::exchange(target.threads, threads) == threads;
+}
+
+bool Gathering::awaits_recorder(const Subject& subject, Duration spent) const {
+  return depth_ == Depth::kFinal && subject.has_recorder && spent < kHaste &&
+         ::access((subject.folder + "/dump-done").c_str(), F_OK) != 0;
+}
+
+RankStacks Gathering::assemble(size_t index) const {
+  const Subject& subject = subjects_[index];
+  RankStacks stacks{.rank = subject.rank};
+  stacks.unfinished = printable(read_file(subject.folder + "/dump-done", 256).value_or(""));
+  stacks.in_kernel = process_stat(subject.trainer).value_or(ProcessStat()).state == 'D';
+  stacks.reads_input =
+      system_call_of(subject.trainer).starts_with(fmt::format("{} 0x0 ", SYS_read));
+
+  for (const Target& target : targets_) {
+    if (target.subject != index) continue;
+    const bool trains = target.pid == subject.trainer;
+    const bool known = std::ranges::count(target.threads, subject.thread, &ThreadStack::id) > 0;
+    const pid_t main = trains && known && subject.thread != 0 ? subject.thread : target.pid;
+    for (const ThreadStack& thread : target.threads) {
+      if (trains && thread.id == main) {
+        stacks.main = thread.stack;
+      } else if (trains) {
+        stacks.sides.push_back({"thread", thread.stack});
+      } else if (thread.id == main) {
+        stacks.sides.push_back(
+            {is_data_loader(thread.stack) ? "data loader" : "child process", thread.stack});
+      }
+    }
+  }
+  // Pools have many threads that are alike, and those in libraries tell the least.
+  std::vector<SideStack> distinct;
+  for (SideStack& side : stacks.sides) {
+    if (std::ranges::count(distinct, side) == 0) distinct.push_back(std::move(side));
+  }
+  std::ranges::stable_partition(
+      distinct, [](const SideStack& side) { return std::ranges::any_of(side.stack, is_users); });
+  distinct.resize(std::min(distinct.size(), kMostSides));
+  stacks.sides = std::move(distinct);
+  return stacks;
+}
+
+}  // namespace muster::watchdog

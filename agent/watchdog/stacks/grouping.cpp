@@ -1,0 +1,91 @@
+#include "agent/watchdog/stacks/grouping.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.hpp"
+
+namespace muster::watchdog {
+namespace {
+
+std::vector<std::string> lines_of(const Stack& stack) {
+  std::vector<std::string> lines;
+  for (const Frame& frame : stack) lines.push_back(printable(format_frame(frame)));
+  return lines;
+}
+
+/// The call that it is blocked in, and then the frames that a user knows.
+Stack shortened(const Stack& stack) {
+  Stack frames = essence_of(stack);
+  if (frames.size() < stack.size()) frames.insert(frames.begin(), stack.front());
+  const auto entry = std::ranges::find_if(
+      frames, [](const Frame& frame) { return !frame.python && frame.function == "main"; });
+  if (entry != frames.end()) frames.erase(entry + 1, frames.end());
+  return frames;
+}
+
+class Grouper {
+ public:
+  explicit Grouper(bool brief) : brief_(brief) {}
+
+  void add(int rank, const std::string& role, const Stack& stack) {
+    if (stack.empty()) return;
+    const auto [entry, is_new] =
+        index_.try_emplace(role + join(lines_of(essence_of(stack)), "\n"), groups_.size());
+    if (is_new) {
+      const std::string title =
+          (role.empty() ? "" : ", in a " + role + ",") + " at " + place_of(stack);
+      groups_.push_back({{}, printable(title), lines_of(brief_ ? shortened(stack) : stack)});
+    }
+    std::vector<int>& ranks = groups_[entry->second].ranks;
+    if (ranks.empty() || ranks.back() != rank) ranks.push_back(rank);
+  }
+
+  std::vector<StackGroup> take() {
+    for (StackGroup& group : groups_) group.title.insert(0, format_ranks(group.ranks));
+    return std::move(groups_);
+  }
+
+ private:
+  bool brief_;
+  std::map<std::string, size_t> index_;
+  std::vector<StackGroup> groups_;
+};
+
+}  // namespace
+
+std::vector<StackGroup> group_stacks(const std::vector<RankStacks>& stacks,
+                                     std::optional<int> culprit, bool complete) {
+  Grouper mains(!complete);
+  Grouper sides(!complete);
+  for (const RankStacks& rank : stacks) {
+    mains.add(rank.rank, "", rank.main);
+    for (const SideStack& side : rank.sides) {
+      const bool telling = std::ranges::any_of(side.stack, is_users);
+      if (complete || (rank.rank == culprit && telling))
+        sides.add(rank.rank, side.role, side.stack);
+    }
+  }
+  std::vector<StackGroup> groups = mains.take();
+  std::ranges::stable_sort(groups, {}, [culprit](const StackGroup& group) {
+    return std::pair(std::ranges::count(group.ranks, culprit.value_or(-1)) == 0,
+                     group.ranks.size());
+  });
+  const std::vector<StackGroup> more = sides.take();
+  const bool after_culprit = !complete && !groups.empty();
+  groups.insert(after_culprit ? groups.begin() + 1 : groups.end(), more.begin(), more.end());
+  return groups;
+}
+
+std::string format_groups(const std::vector<StackGroup>& groups) {
+  std::string text;
+  for (const StackGroup& group : groups) {
+    text += fmt::format("\n{}:\n", group.title);
+    for (const std::string& frame : group.frames) text += fmt::format("    {}\n", frame);
+  }
+  return text;
+}
+
+}  // namespace muster::watchdog

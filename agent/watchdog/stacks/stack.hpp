@@ -1,0 +1,81 @@
+// Stacks, and what they tell about a rank.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace muster::watchdog {
+
+struct Frame {
+  std::string function;
+  std::string file;  ///< The source file or, where the line is 0, the binary.
+  int line = 0;
+  bool python = false;
+
+  bool operator==(const Frame&) const = default;
+};
+
+/// Innermost first. In a Python thread, the native frames above the interpreter lead.
+using Stack = std::vector<Frame>;
+
+struct ThreadStack {
+  int id = 0;  ///< The kernel's; 0 if it is not known.
+  Stack stack;
+
+  bool operator==(const ThreadStack&) const = default;
+};
+
+/// A thread other than the one that trains, or a child process.
+struct SideStack {
+  std::string role;  ///< "thread", "data loader" or "child process".
+  Stack stack;
+
+  bool operator==(const SideStack&) const = default;
+};
+
+struct RankStacks {
+  int rank = 0;
+  Stack main;  ///< Empty if it could not be read.
+  std::vector<SideStack> sides;
+  std::string unfinished;   ///< The flight recorder's name for the collective that it is in.
+  std::string awaited_key;  ///< What it waits for in the store.
+  bool reads_input = false;
+  bool in_kernel = false;  ///< In a wait that no signal ends (state D).
+};
+
+/// Whether the file is neither the system's nor an installed package's.
+bool is_users_file(const std::string& path);
+
+/// Whether the frame is a line of the user's own code.
+bool is_users(const Frame& frame);
+
+/// "train.py:41 in load_batch" for the innermost frame of the user's own code, or else for the
+/// innermost that has a line, or else a function's name. Empty for an empty stack.
+std::string place_of(const Stack& stack);
+
+/// "/home/me/train.py:41 in load_batch", or "poll (libc.so.6)".
+std::string format_frame(const Frame& frame);
+
+/// A demangled name without its return type, parameters and template arguments.
+std::string short_function_name(std::string_view name);
+
+/// The frames that say where a thread is, without those that change while it spins in one place.
+Stack essence_of(const Stack& stack);
+
+/// The function of torch.distributed that the thread waits in; "a collective" if it waits in some
+/// communication library; else empty.
+std::string collective_in(const Stack& stack);
+
+/// Whether it is closing its process group or communicator, or its process.
+bool is_leaving(const Stack& stack);
+
+bool imports_library(const Stack& stack);
+bool waits_for_gpu(const Stack& stack);
+bool waits_for_data_loader(const Stack& stack);
+bool is_data_loader(const Stack& stack);
+
+/// Whether a person has the rank at a debugger's prompt, or is asked for input.
+bool is_attended(const RankStacks& stacks);
+
+}  // namespace muster::watchdog

@@ -1,0 +1,53 @@
+// Finds the rank that is persistently last, although collectives make all step times equal.
+//
+// All ranks read their counts of collectives at the same instants. At an instant when one rank's
+// count is below all the others', they are waiting for it; the share of such instants is its cost.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/watchdog/sample.hpp"
+
+namespace muster::watchdog {
+
+struct Straggler {
+  int rank = 0;
+  double share = 0;  ///< Of the time, in which the others of its group wait for it alone.
+  int instants = 0;
+};
+
+class StragglerSearch {
+ public:
+  /// Uses each instant once, when every member of its group has reported it.
+  std::optional<Straggler> observe(const std::vector<RankSample>& ranks);
+
+ private:
+  struct Reading {
+    const RankSample* rank;
+    double late;
+    double blur;
+    long long count;
+  };
+  struct Score {
+    double last = 0;      ///< Instants at which it was last, less those that chance explains.
+    int collectives = 0;  ///< The different collectives for which it was last.
+    long long count = -1;
+  };
+  struct Tally {
+    long long instant = 0;
+    long long highest = 0;
+    double pace = 0;  ///< Collectives from one instant to the next.
+    int instants = 0;
+    std::map<int, Score> scores;
+  };
+
+  static void weigh(Tally& tally, std::vector<Reading> readings);
+  static std::optional<Straggler> verdict(const Tally& tally);
+
+  std::map<std::string, Tally> tallies_;
+};
+
+}  // namespace muster::watchdog

@@ -1,0 +1,93 @@
+#include "agent/watchdog/unwind/command.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "agent/watchdog/unwind/image.hpp"
+#include "agent/watchdog/unwind/python_frames.hpp"
+#include "agent/watchdog/wire.hpp"
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace muster::watchdog {
+namespace {
+
+constexpr int kMemoryDescriptor = 3;
+constexpr size_t kMostThreads = 128;
+constexpr size_t kMostFrames = 96;
+
+void print_threads(std::vector<ThreadStack> threads) {
+  for (ThreadStack& thread : threads)
+    thread.stack.resize(std::min(thread.stack.size(), kMostFrames));
+  write_all(STDOUT_FILENO, encode(threads) + "\n");
+}
+
+std::vector<pid_t> threads_of(pid_t pid) {
+  std::vector<pid_t> threads{pid};
+  for (const std::string& name : list_folder(fmt::format("/proc/{}/task", pid))) {
+    const pid_t thread = parse_number<pid_t>(name).value_or(pid);
+    if (thread != pid && threads.size() < kMostThreads) threads.push_back(thread);
+  }
+  return threads;
+}
+
+/// What the innermost Python frame has called, without the interpreter's ways of calling it.
+Stack above_interpreter(Stack native, const std::string& interpreter) {
+  const auto evaluates = [](const Frame& frame) { return frame.function.starts_with("_PyEval_"); };
+  native.erase(std::ranges::find_if(native, evaluates), native.end());
+  std::erase_if(native, [&](const Frame& frame) {
+    const std::string& name = frame.function;
+    return frame.file == interpreter &&
+           (name.empty() || contains(name, "call") || contains(name, "Call"));
+  });
+  native.resize(std::min(native.size(), kMostFrames / 2));
+  return native;
+}
+
+}  // namespace
+
+int unwind_command(const std::vector<std::string>& words) {
+  const pid_t pid = words.size() == 3 ? parse_number<pid_t>(words[0]).value_or(0) : 0;
+  if (pid <= 0) throw UsageError("this command is muster's own; `muster stacks` shows stacks");
+  const ProcessMemory memory(kMemoryDescriptor);
+  ProcessImage image(pid, memory);
+
+  std::vector<ThreadStack> threads;
+  const auto python = image.python();
+  if (python) {
+    threads = read_python_stacks(memory, pid, python->address, python->minor);
+    print_threads(threads);
+    if (auto spied = ask_py_spy(pid); !spied.empty()) print_threads(threads = std::move(spied));
+  }
+
+  std::vector<std::pair<pid_t, std::vector<Address>>> calls;
+  std::set<Address> addresses;
+  for (const pid_t thread : threads_of(pid)) {
+    const auto snapshot =
+        snapshot_thread(memory, thread, words[1] == "final", thread == pid ? words[2] : "");
+    if (!snapshot) continue;
+    const auto& found = calls.emplace_back(thread, image.unwind(*snapshot)).second;
+    addresses.insert(found.begin(), found.end());
+  }
+  auto frames = image.describe(addresses, !python);
+  for (const auto& [id, found] : calls) {
+    Stack native;
+    for (const Address call : found)
+      native.insert(native.end(), frames[call].begin(), frames[call].end());
+    const auto known = std::ranges::find(threads, id, &ThreadStack::id);
+    if (known == threads.end() || !python) {
+      threads.push_back({id, std::move(native)});
+    } else {
+      native = above_interpreter(std::move(native), python->binary);
+      known->stack.insert(known->stack.begin(), native.begin(), native.end());
+    }
+  }
+  print_threads(threads);
+  return 0;
+}
+
+}  // namespace muster::watchdog

@@ -1,0 +1,137 @@
+#include "agent/watchdog/warden.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "agent/watchdog/wire.hpp"
+#include "agent/watchdog/words.hpp"
+#include "rendezvous/store/server.hpp"
+
+namespace muster::watchdog {
+namespace {
+
+constexpr int kMissedSamples = 5;
+constexpr Duration kWaitWorthShowing = 1s;
+/// Errors that come later than this after a rank has left have another cause.
+constexpr Duration kLeaverRemembered = 30s;
+
+std::map<int, std::string> describe_waits(const Judge& judge) {
+  std::map<int, std::string> waits;
+  if (judge.since_collective() < kWaitWorthShowing) return waits;
+  for (const RankSample& rank : judge.survey().ranks) {
+    const Standing& standing = judge.standing()[static_cast<size_t>(rank.rank)];
+    if (const GroupCount* group = standing.ahead_in; group != nullptr && standing.waiting) {
+      waits[rank.rank] = fmt::format(
+          "{} #{}", group->operation.empty() ? "collective" : group->operation, group->count);
+    } else if (standing.waiting || rank.join_timeout) {
+      waits[rank.rank] = rank.join_timeout ? "init_process_group" : "a collective";
+    }
+  }
+  return waits;
+}
+
+}  // namespace
+
+Warden::Warden(Node& node, RasFollower* ras, Archive& archive)
+    : node_(node),
+      ras_(ras),
+      archive_(archive),
+      judge_(node.spec().watch, Clock::now()),
+      nodes_(static_cast<size_t>(node.plan()->world_size)),
+      sources_(static_cast<size_t>(node.plan()->node_count)),
+      outlook_{node.plan()->generation} {
+  for (int rank = 0; rank < node.plan()->world_size; ++rank) ranks_.push_back({rank});
+}
+
+void Warden::receive(int from_node, NodeSample sample) {
+  if (sample.generation != outlook_.generation || from_node < 0 ||
+      from_node >= std::ssize(sources_))
+    return;
+  const TimePoint now = Clock::now();
+  sources_[static_cast<size_t>(from_node)] = {now, sample.output_blocked};
+  over_ |= sample.stopping;
+  for (RankSample& rank : sample.ranks) {
+    if (rank.rank < 0 || rank.rank >= std::ssize(ranks_)) continue;
+    RankSample& known = ranks_[static_cast<size_t>(rank.rank)];
+    if (rank.moves != known.moves || rank.beats != known.beats) last_move_ = now;
+    const auto has_left = [](const RankSample& one) {
+      return one.left || one.life == Life::kExited;
+    };
+    if (!over_ && !outlook_.leaver && has_left(rank) && !has_left(known)) {
+      outlook_.leaver = RankSample{rank.rank, rank.host, rank.gpu};
+      left_at_ = now;
+      announce();
+    }
+    nodes_[static_cast<size_t>(rank.rank)] = from_node;
+    known = std::move(rank);
+  }
+}
+
+void Warden::tick() {
+  if (over_) return;
+  const TimePoint now = Clock::now();
+  const long long nccl_moves = judge_.survey().nccl_moves;
+  const auto inquiry = judge_.observe(survey(now), now);
+  if (judge_.survey().nccl_moves != nccl_moves) node_.job().progressed();
+  follow_nccl(now);
+  update_outlook(now);
+  if (inquiry) inquire(*inquiry);
+
+  if (straggler_found_) return;
+  if (const auto straggler = stragglers_.observe(judge_.survey().ranks)) {
+    straggler_found_ = true;
+    node_.raise({"straggler", straggler->rank,
+                 describe_straggler(*straggler, ranks_[static_cast<size_t>(straggler->rank)]),
+                 "See what it does with `muster stacks`. Look for work that only it has, such as "
+                 "logging or longer samples, and for a slow GPU, CPU or disk on its node."});
+  }
+}
+
+Survey Warden::survey(TimePoint now) {
+  Survey survey{ranks_};
+  const Duration silence = kMissedSamples * Judge::interval(node_.spec().watch);
+  for (RankSample& rank : survey.ranks) {
+    const Source& source = sources_[static_cast<size_t>(nodes_[static_cast<size_t>(rank.rank)])];
+    if (!rank.alive()) continue;
+    if (now - source.heard > silence) rank.life = Life::kUnheard;
+    survey.output_blocked |= source.output_blocked;
+  }
+  if (const StoreServer* store = node_.job().store()) survey.store_changes = store->changes();
+  if (ras_ != nullptr) ras_->add_to(survey);
+  return survey;
+}
+
+void Warden::follow_nccl(TimePoint now) {
+  if (ras_ == nullptr) return;
+  const WatchSpec& watch = node_.spec().watch;
+  const Duration longest =
+      std::min(watch.hang_timeout.value_or(watch.idle_after), watch.warn_after) / 8;
+  const bool torch = std::ranges::all_of(ranks_, &RankSample::connected);
+  if (torch && last_move_ && now - *last_move_ < longest) return ras_->rest();
+  // A query involves every process of the job.
+  ras_->follow(std::min<Duration>(
+      longest, (watch.hang_timeout ? 150ms : 900ms) * (1 + std::ssize(ranks_) / 64)));
+}
+
+void Warden::update_outlook(TimePoint now) {
+  auto waits = describe_waits(judge_);
+  bool changed = std::exchange(outlook_.waiting, std::move(waits)) != outlook_.waiting;
+  if (outlook_.forecast && judge_.since_collective() == Duration::zero()) {
+    outlook_.forecast.reset();
+    changed = true;
+  }
+  if (outlook_.leaver && now - left_at_ > kLeaverRemembered) {
+    outlook_.leaver.reset();
+    changed = true;
+  }
+  if (changed) announce();
+}
+
+void Warden::announce() {
+  outlook_.stalled_seconds = to_seconds(Clock::now() - judge_.last_progress());
+  node_.peers().tell(Job::kEveryNode, kOutlookTopic, encode(outlook_));
+}
+
+}  // namespace muster::watchdog

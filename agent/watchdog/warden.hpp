@@ -1,0 +1,70 @@
+// Node 0's watch over the whole job, for one generation: it feeds the judge and acts on its word.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "agent/service.hpp"
+#include "agent/watchdog/archive.hpp"
+#include "agent/watchdog/judge.hpp"
+#include "agent/watchdog/messages.hpp"
+#include "agent/watchdog/ras/follower.hpp"
+#include "agent/watchdog/stragglers.hpp"
+
+namespace muster::watchdog {
+
+class Warden {
+ public:
+  /// `ras` is null where NCCL is not to be asked. It and `archive` must outlive this.
+  Warden(Node& node, RasFollower* ras, Archive& archive);
+
+  void receive(int from_node, NodeSample sample);
+  /// Every Judge::interval.
+  void tick();
+
+  /// Answers kStacksTopic.
+  void show_stacks(const Peers::Reply& reply);
+
+  bool nccl_has_moved() const { return judge_.survey().nccl_moves > 0; }
+
+ private:
+  using OnStacks = std::function<void(const std::vector<RankStacks>&)>;
+  struct Source {
+    TimePoint heard;
+    bool output_blocked = false;
+  };
+
+  Survey survey(TimePoint now);
+  void follow_nccl(TimePoint now);
+  void update_outlook(TimePoint now);
+  void announce();
+  void gather(Depth depth, OnStacks done);
+  void add_awaited_keys(std::vector<RankStacks>& stacks) const;
+
+  void inquire(Inquiry inquiry);
+  void warn(const Hang& hang, const std::string& saved);
+  void rule(Hang hang);
+
+  Node& node_;
+  RasFollower* ras_;
+  Archive& archive_;
+  Judge judge_;
+  StragglerSearch stragglers_;
+  std::shared_ptr<bool> alive_ = std::make_shared<bool>();  ///< Peers::ask cannot be called off.
+
+  std::vector<RankSample> ranks_;
+  std::vector<int> nodes_;  ///< By rank.
+  std::vector<Source> sources_;
+  std::optional<TimePoint> last_move_;  ///< Of heartbeats or torch's counts.
+  TimePoint left_at_;
+  Outlook outlook_;
+  std::set<std::string> warnings_;
+  bool straggler_found_ = false;
+  bool over_ = false;  ///< The generation is being ended, for whatever reason.
+};
+
+}  // namespace muster::watchdog

@@ -1,0 +1,86 @@
+#include "agent/watchdog/wire.hpp"
+
+#include <algorithm>
+
+#include "base/json.hpp"
+
+namespace muster::watchdog {
+
+#define MUSTER_WATCH_FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
+MUSTER_WATCH_FIELDS(GroupCount, id, backend, size, count, operation, timeout, probes)
+MUSTER_WATCH_FIELDS(RankSample, rank, host, gpu, pids, life, activity, beats, step, phase_changes,
+                    phase, phase_limit, phase_began, bursts, background_bursts, join_timeout,
+                    connected, left, moves, pending, groups)
+MUSTER_WATCH_FIELDS(NodeSample, generation, stopping, output_blocked, ranks)
+MUSTER_WATCH_FIELDS(TorchCounts, pid, thread, moves, pending, left, join_timeout, connected_at,
+                    first_at, groups)
+MUSTER_WATCH_FIELDS(Frame, function, file, line, python)
+MUSTER_WATCH_FIELDS(ThreadStack, id, stack)
+MUSTER_WATCH_FIELDS(SideStack, role, stack)
+MUSTER_WATCH_FIELDS(RankStacks, rank, main, sides, unfinished, reads_input, in_kernel)
+
+static void to_json(Json& out, const Hang& hang) {
+  Json stacks = Json::array();
+  for (const StackGroup& group : hang.stacks) {
+    stacks.push_back(Json::array({group.ranks, group.title, group.frames}));
+  }
+  out = Json::array(
+      {hang.rank, hang.host, hang.summary, hang.remedy, hang.detail, hang.waiters, stacks});
+}
+
+static void from_json(const Json& in, Hang& hang) {
+  hang = {in.at(0).get<std::optional<int>>(), in.at(1), in.at(2), in.at(3), in.at(4), {}, in.at(5)};
+  for (const Json& group : in.at(6)) hang.stacks.push_back({group.at(0), group.at(1), group.at(2)});
+}
+
+MUSTER_WATCH_FIELDS(Outlook, generation, waiting, forecast, leaver, stalled_seconds)
+MUSTER_WATCH_FIELDS(Ruling, generation, node, stalled_seconds, hang)
+#undef MUSTER_WATCH_FIELDS
+
+template <typename Message>
+std::string encode(const Message& message) {
+  return dump_json(message);
+}
+
+template <typename Message>
+std::optional<Message> decode(std::string_view text) {
+  const auto json = parse_json(text);
+  try {
+    return json ? std::optional(json->get<Message>()) : std::nullopt;
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
+
+template std::string encode(const NodeSample&);
+template std::string encode(const Outlook&);
+template std::string encode(const Ruling&);
+template std::string encode(const std::vector<RankStacks>&);
+template std::string encode(const std::vector<ThreadStack>&);
+template std::optional<NodeSample> decode(std::string_view);
+template std::optional<Outlook> decode(std::string_view);
+template std::optional<Ruling> decode(std::string_view);
+template std::optional<TorchCounts> decode(std::string_view);
+template std::optional<std::vector<RankStacks>> decode(std::string_view);
+template std::optional<std::vector<ThreadStack>> decode(std::string_view);
+
+std::vector<ThreadStack> decode_py_spy(std::string_view text, pid_t pid) {
+  std::vector<ThreadStack> threads;
+  try {
+    for (const Json& thread : parse_json(text).value_or(Json())) {
+      const bool main = thread.at("thread_name") == "MainThread";
+      threads.push_back(
+          {main ? pid : thread.at("os_thread_id").get<std::optional<int>>().value_or(0)});
+      for (const Json& frame : thread.at("frames")) {
+        threads.back().stack.push_back(
+            {frame.at("name"), frame.at("filename"), frame.at("line"), true});
+      }
+    }
+  } catch (const Json::exception&) {
+    return {};
+  }
+  if (std::ranges::count(threads, pid, &ThreadStack::id) == 0) return {};
+  return threads;
+}
+
+}  // namespace muster::watchdog

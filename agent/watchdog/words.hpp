@@ -1,0 +1,38 @@
+// What a person reads of a stall: the warning, the verdict and the page of stacks.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/watchdog/diagnosis.hpp"
+#include "agent/watchdog/judge.hpp"
+#include "agent/watchdog/messages.hpp"
+#include "agent/watchdog/stragglers.hpp"
+
+namespace muster::watchdog {
+
+/// The job as it stands, by rank.
+struct Scene {
+  const std::vector<RankSample>& ranks;
+  const std::vector<RankStacks>& stacks;
+};
+
+/// The verdict on a job that has run out of a limit or, with no `breach`, the verdict so far.
+Hang describe_hang(const Scene& scene, const std::optional<Breach>& breach);
+
+/// What muster will do about a stall that goes on.
+std::string describe_policy(const WatchSpec& spec, bool starting);
+
+/// `heading`, and then every stack in full.
+std::string stacks_page(const Scene& scene, const std::string& heading, std::optional<int> culprit);
+
+std::string describe_straggler(const Straggler& straggler, const RankSample& rank);
+
+/// The incident that a hang is.
+Failure as_failure(const Hang& hang);
+
+/// Whether a crash is torch or its store giving up on a wait.
+bool is_library_timeout(const Failure& failure);
+
+}  // namespace muster::watchdog

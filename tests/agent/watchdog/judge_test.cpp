@@ -1,0 +1,179 @@
+#include "agent/watchdog/judge.hpp"
+
+#include <functional>
+
+#include "support/catch.hpp"
+
+namespace muster::watchdog {
+namespace {
+
+/// Four ranks in one process group, and a clock.
+struct JudgedJob {
+  explicit JudgedJob(WatchSpec given = {}) : spec(given), judge(spec, now) {
+    for (int rank = 0; rank < 4; ++rank) {
+      survey.ranks.push_back({.rank = rank, .life = Life::kRunning, .activity = Activity::kIdle});
+    }
+  }
+
+  void enter(int rank) {
+    RankSample& sample = survey.ranks[rank];
+    sample.connected = true;
+    sample.groups = {{"world", "nccl", 4, ++sample.moves, "", timeout}};
+  }
+  void step() {
+    for (int rank = 0; rank < 4; ++rank) enter(rank);
+  }
+  /// The others spin, as NCCL does.
+  void wait_for(int late) {
+    step();
+    for (int rank = 0; rank < 4; ++rank) {
+      if (rank == late) continue;
+      enter(rank);
+      survey.ranks[rank].activity = Activity::kSpinning;
+    }
+  }
+
+  /// Returns the breach that ends the job within `span`, if one does.
+  std::optional<Breach::Kind> pass(
+      Duration span, const std::function<void()>& meanwhile = [] {}) {
+    for (const TimePoint end = now + span; now < end;) {
+      now += Judge::interval(spec);
+      meanwhile();
+      const auto inquiry = judge.observe(survey, now);
+      if (!inquiry) continue;
+      ++inquiries[*inquiry];
+      if (const auto breach = judge.review(stacks)) return breach->kind;
+    }
+    return std::nullopt;
+  }
+
+  WatchSpec spec;
+  TimePoint now;
+  Judge judge;
+  Survey survey;
+  std::optional<double> timeout;
+  std::vector<RankStacks> stacks{4};
+  std::map<Inquiry, int> inquiries;
+};
+
+using Broken = Breach::Kind;
+const WatchSpec kTenSeconds{.hang_timeout = 10s};
+
+TEST_CASE("by default a hang gets one warning, and is ended after ten minutes") {
+  JudgedJob job;
+  job.wait_for(2);
+  CHECK(!job.pass(59s));
+  CHECK(job.inquiries.empty());
+  CHECK(!job.pass(540s));
+  CHECK(job.inquiries[Inquiry::kWarning] == 1);
+  CHECK(job.pass(2s) == Broken::kNothingMoves);
+}
+
+TEST_CASE("by default a late rank that does any work is never ended") {
+  JudgedJob job;
+  job.wait_for(0);
+  job.survey.ranks[0].activity = GENERATE(Activity::kSpinning, Activity::kWorking);
+  CHECK(!job.pass(40min));
+}
+
+TEST_CASE("the job's own collective timeout lengthens the limit, and is foreseen") {
+  JudgedJob job;
+  job.timeout = 1800;
+  job.wait_for(2);
+  CHECK(!job.pass(1799s));
+  CHECK(job.inquiries[Inquiry::kForesight] == 1);
+  CHECK(job.pass(2s) == Broken::kNothingMoves);
+}
+
+TEST_CASE("a hang timeout holds however busy the rank is, and whatever those who wait print") {
+  JudgedJob job(kTenSeconds);
+  job.wait_for(2);
+  job.survey.ranks[2].activity = Activity::kWorking;
+  CHECK(!job.pass(30s, [&] { ++job.survey.ranks[2].bursts; }));
+  CHECK(!job.pass(9s, [&] { ++job.survey.ranks[0].bursts; }));
+  CHECK(job.pass(2s, [&] { ++job.survey.ranks[0].bursts; }) == Broken::kNoProgress);
+}
+
+TEST_CASE("start-up is exempt until output keeps coming, and has only its own limit") {
+  JudgedJob job(kTenSeconds);
+  job.survey.ranks[0].bursts = 2;
+  CHECK(!job.pass(20min));
+  job.survey.ranks[0].bursts = kBurstsThatEndStartup;
+  CHECK(job.pass(11s) == Broken::kNoProgress);
+
+  JudgedJob limited({.startup_timeout = 30s});
+  CHECK(!limited.pass(29s));
+  CHECK(limited.pass(2s) == Broken::kStartup);
+}
+
+TEST_CASE("the limits stand still while the job cannot be expected to move") {
+  JudgedJob job(kTenSeconds);
+  job.wait_for(2);
+  CHECK(!job.pass(5s));
+  const Survey before = job.survey;
+  SECTION("blocked output") { job.survey.output_blocked = true; }
+  SECTION("a debugger") { job.survey.ranks[2].life = Life::kDebugged; }
+  SECTION("a silent node") { job.survey.ranks[2].life = Life::kUnheard; }
+  SECTION("all stopped") {
+    for (RankSample& rank : job.survey.ranks) rank.life = Life::kStopped;
+  }
+  CHECK(!job.pass(1min));
+  job.survey = before;
+  job.now += 1h;  // The agent was suspended too.
+  CHECK(!job.pass(4s));
+  CHECK(job.pass(2s) == Broken::kNoProgress);
+}
+
+TEST_CASE("a person at a prompt gets the whole limit back") {
+  JudgedJob job(kTenSeconds);
+  job.wait_for(0);
+  job.stacks[0].main = {{"interaction", "/usr/lib/python3.11/pdb.py", 1, true}};
+  CHECK(!job.pass(5min));
+  job.stacks[0].main.clear();
+  CHECK(!job.pass(9s));
+  CHECK(job.pass(4s) == Broken::kNoProgress);
+}
+
+TEST_CASE("a rank that heartbeats is judged by that alone, and a phase by its own limit") {
+  JudgedJob job(kTenSeconds);
+  for (RankSample& rank : job.survey.ranks) rank.beats = 1;
+  SECTION("collectives and output do not help it") {
+    CHECK(job.pass(11s, [&] { job.step(), ++job.survey.ranks[0].bursts; }) == Broken::kNoProgress);
+  }
+  SECTION("nor do the others' beats") {
+    const auto others = [&] {
+      for (const int rank : {0, 2, 3}) ++job.survey.ranks[rank].beats;
+    };
+    CHECK(job.pass(11s, others) == Broken::kHeartbeat);
+  }
+  SECTION("a phase") {
+    job.survey.ranks[0].phase_limit = 60;
+    job.survey.ranks[0].phase_began = 1;
+    CHECK(!job.pass(59s));
+    CHECK(job.pass(2s) == Broken::kPhase);
+  }
+}
+
+TEST_CASE("a library that is still being imported is no hang, but one stuck in its import is") {
+  JudgedJob job(kTenSeconds);
+  job.wait_for(1);
+  job.survey.ranks[1].activity = Activity::kWorking;
+  Stack& stack = job.stacks[1].main;
+  stack = {{"<module>", "/v/site-packages/a.py", 1, true},
+           {"_find_and_load", "<frozen importlib._bootstrap>", 9, true}};
+  CHECK(!job.pass(1min, [&] { ++stack[0].line; }));
+  CHECK(job.pass(21s) == Broken::kNoProgress);
+}
+
+TEST_CASE("ranks that spin in an NCCL which shows no counts are taken to be at work") {
+  JudgedJob job(kTenSeconds);
+  job.survey.nccl_moves = 1;
+  job.survey.nccl_opaque = true;
+  job.survey.ranks[0].activity = Activity::kSpinning;
+  CHECK(!job.pass(1min));
+  job.survey.nccl_opaque = false;
+  CHECK(job.pass(11s) == Broken::kNoProgress);
+}
+
+}  // namespace
+}  // namespace muster::watchdog

@@ -1,0 +1,82 @@
+"""Hangs in jobs without torch: judged by output, by heartbeats, or by NCCL's status port."""
+
+import json
+import os
+
+import pytest
+from support.planted import assert_named
+
+FLAGS = ("--nproc-per-node", 3, "--hang-timeout", 2)
+
+
+def hang(muster, *arguments):
+    job = muster.run(*arguments, status=124, report=True)
+    return job.report["incidents"][-1]
+
+
+def test_where_all_stop_in_one_place_no_rank_is_named(muster):
+    script = muster.script("""
+        import time
+        for step in range(10): print(step, flush=True); time.sleep(0.1)
+        time.sleep(3600)
+    """)
+    incident = hang(muster, *FLAGS, script)
+    assert incident["rank"] is None
+    assert "names none: ranks 0-2 at train.py:3 in <module>" in incident["summary"]
+
+
+@pytest.mark.threads
+def test_a_rank_that_heartbeats_is_judged_by_that_alone_and_the_job_recovers(muster):
+    script = muster.script("""
+        import itertools, os, time, muster
+        def talk():
+            while True: print("fine", flush=True); time.sleep(0.1)
+        for step in range(5) if os.environ["TORCHELASTIC_RESTART_COUNT"] > "0" else itertools.count():
+            muster.heartbeat(step)
+            if step == 5 and os.environ["RANK"] == "1": talk()
+            time.sleep(0.05)
+    """)
+    job = muster.run(*FLAGS, "--max-restarts", 1, script, report=True)
+    (incident,) = job.report["incidents"]
+    assert_named(incident, 1, "train.py:3 in")
+    assert "Rank 1 sent no heartbeat for 2" in incident["summary"]
+    assert job.report["restarts"] == 1
+    assert '"detect"' in json.dumps(job.report)
+
+
+def test_a_rank_that_hides_its_memory_still_shows_its_python_stack(muster):
+    script = muster.script("""
+        import ctypes, time, muster
+        ctypes.CDLL(None).prctl(4, 0)  # PR_SET_DUMPABLE
+        muster.heartbeat()
+        time.sleep(3600)
+    """)
+    weak = ("setpriv", "--bounding-set=-sys_ptrace") if os.getuid() == 0 else ()
+    job = muster.run("--hang-timeout", 1, script, status=124, report=True, prefix=weak)
+    assert_named(job.report["incidents"][0], 0, "train.py:4 in")
+
+
+def test_nccls_status_port_shows_progress_and_who_is_behind(muster):
+    """Rank 0 stands in for NCCL's thread. The others spin or talk, as ranks that wait may do."""
+    script = muster.script("""
+        import json, os, socket, time
+        rank = int(os.environ["RANK"])
+        os.symlink(str(os.getpid()), f"pid{rank}")
+        while rank == 1: time.sleep(3600)
+        while not all(os.path.islink(f"pid{each}") for each in range(3)): time.sleep(0.01)
+        while rank == 2: os.path.exists("stalled") and print("waiting", flush=True); time.sleep(0.1)
+        host, port = os.environ["NCCL_RAS_ADDR"].split(":")
+        server, began = socket.create_server((host, int(port))), time.monotonic()
+        while True:
+            with server.accept()[0] as client:
+                assert client.recv(100).endswith(b"status\\n")
+                count = min(45, int((time.monotonic() - began) * 10))
+                if count == 45: open("stalled", "w")
+                ranks = [{"rank": each, "host": "h", "pid": int(os.readlink(f"pid{each}")),
+                          "collective_counts": {"AllReduce": count + (each != 1)}} for each in range(3)]
+                reply = {"communicators": [{"hash": "0x1", "size": 3, "ranks": ranks}]}
+                client.sendall(b"OK\\nOK\\n" + json.dumps(reply).encode())
+    """)
+    incident = hang(muster, *FLAGS, script)
+    assert_named(incident, 1, "train.py:4 in")
+    assert "the other 2 ranks wait for it in AllReduce #46" in incident["summary"]

@@ -1,0 +1,63 @@
+"""What torch's flight recorder knows of collectives that have not finished."""
+
+from __future__ import annotations
+
+import json
+import os
+import pickle
+import sys
+from typing import Any
+
+_SAME_SHAPE_ON_ALL_RANKS = ("all_reduce", "broadcast", "reduce")
+
+
+def _bindings() -> Any:
+    return sys.modules["torch"]._C._distributed_c10d
+
+
+def nccl_is_pending() -> bool:
+    """Whether a collective on the GPU has yet to finish. This makes no call to CUDA."""
+    dump = getattr(_bindings(), "_dump_nccl_trace_json", None)
+    # With a blocking wait, torch keeps no account of what has finished.
+    blocking = os.environ.get("TORCH_NCCL_BLOCKING_WAIT") or os.environ.get("NCCL_BLOCKING_WAIT")
+    if dump is None or blocking not in (None, "", "0"):
+        return False
+    return any(
+        int(group["last_enqueued_collective"]) > max(0, int(group["last_completed_collective"]))
+        for group in json.loads(dump(includeCollectives=False)).get("pg_status", {}).values()
+    )
+
+
+def dump_if_asked(folder: str) -> None:
+    """Saves the recorders' dumps, and then the name of the oldest unfinished collective.
+
+    A full dump queries CUDA events, which can spoil a graph capture, so the agent asks for one only
+    when it is about to end the job.
+    """
+    try:
+        os.unlink(f"{folder}/dump-wanted")
+    except FileNotFoundError:
+        return
+    unfinished = []
+    try:
+        for backend, binding in (("nccl", "_dump_nccl_trace"), ("gloo", "_dump_fr_trace")):
+            dump = getattr(_bindings(), binding, lambda: None)()
+            entries = pickle.loads(dump).get("entries") if dump else None
+            if entries:
+                _publish(f"{folder}/flight-recorder.{backend}", dump)
+                unfinished += [entry for entry in entries if not entry.get("retired")]
+    finally:
+        _publish(f"{folder}/dump-done", _name(unfinished[0]).encode() if unfinished else b"")
+
+
+def _name(entry: dict[str, Any]) -> str:
+    name: str = entry["profiling_name"].partition(":")[2]
+    if name in _SAME_SHAPE_ON_ALL_RANKS and len(entry.get("input_dtypes", ())) == 1:
+        return f"{name} of {entry['input_dtypes'][0].lower()}{list(entry['input_sizes'][0])}"
+    return name
+
+
+def _publish(path: str, content: bytes) -> None:
+    with open(f"{path}.part", "wb") as file:
+        file.write(content)
+    os.rename(f"{path}.part", path)

@@ -1,0 +1,191 @@
+"""Tells the agent how many collectives this process has entered, in each of its process groups.
+
+No collective is wrapped. A thread reads torch's own counters a few times a second, and keeps them
+in one line of JSON, in the worker's folder, which agent/watchdog/wire.cpp reads.
+"""
+
+from __future__ import annotations
+
+import _thread
+import atexit
+import json
+import math
+import os
+import signal
+import sys
+import time
+from typing import Any
+
+from ...imports import after_import, attempt
+from . import _flight_recorder
+
+_SLOT = 0.2  # Seconds.
+_KEPT_PROBES = 8
+_READS_PER_SLOT = 3  # Each costs the training thread one hand-over of the GIL.
+_EAGER_POLL = 0.01  # Until the first collective, so that its time is known well.
+_RESTING = 30.0  # Seconds without a move, after which only changes are written.
+_FOLDER = os.environ["MUSTER_WORKER_DIR"]
+_WATCHED = os.environ.get("MUSTER_WATCH") != "0"
+
+
+class _Reporter:
+    def __init__(self) -> None:
+        self.pid = os.getpid()
+        self.lock = _thread.allocate_lock()  # Held while the thread is inside torch.
+        self.c10d: Any = None  # None while there is no process group.
+        self.messages = 0
+        self._started = False
+        self._retired = 0  # The counts of groups that are gone.
+        self._groups: dict[str, dict[str, Any]] = {}
+        self._state: dict[str, Any] = {"pid": self.pid, "moves": 0}
+        os.makedirs(f"{_FOLDER}/counts", exist_ok=True)
+        self._file = os.open(f"{_FOLDER}/counts/{self.pid}", os.O_WRONLY | os.O_CREAT, 0o600)
+
+    def joining(self, timeout: float) -> None:
+        with self.lock:
+            self._state["join_timeout"] = timeout
+            self._write()
+
+    def open(self, c10d: Any) -> None:
+        with self.lock:
+            self.c10d = c10d
+            self._state.update(join_timeout=None, left=False, thread=_thread.get_native_id())
+            self._state.setdefault("connected_at", time.monotonic())
+            self._write()
+        if not self._started:
+            self._started = True
+            atexit.register(attempt, self.close)
+            # Unlike a threading.Thread, this one shows in no list and is joined by nobody.
+            _thread.start_new_thread(attempt, (self._run,))
+
+    def close(self) -> None:
+        """Takes the last counts. The thread then stays out of torch, which may be shutting down."""
+        if self.c10d is None or self.pid != os.getpid() or not self.lock.acquire(timeout=2):
+            return
+        try:
+            error = sys.exc_info()[1] or getattr(sys, "last_value", None)
+            self._state["left"] = not error or (isinstance(error, SystemExit) and not error.code)
+            attempt(self._look, 0, time.time())
+            self.c10d = None
+            self._write()
+        finally:
+            self.lock.release()
+
+    def _run(self) -> None:
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        opened = time.monotonic()
+        while True:
+            # Every rank looks at the same instants, so that the counts tell who is behind. The
+            # instants are irregular, or they could keep step with the training loop.
+            stride = min(5, math.ceil(len(self._groups) / _READS_PER_SLOT)) or 1
+            slot = (int(time.time() / _SLOT) // stride + 1) * stride
+            due = (slot + slot * slot * 2654435761 % 1009 / 1300) * _SLOT
+            pause = min(due - time.time(), (stride + 1) * _SLOT)
+            eager = _EAGER_POLL + (time.monotonic() - opened) / 20
+            if not self._state["moves"] and eager < pause:
+                slot, pause = 0, eager
+            time.sleep(max(0, pause))
+            with self.lock:
+                if self.c10d is not None:
+                    attempt(self._look, slot, due)
+
+    def _look(self, slot: int, due: float) -> None:
+        groups = {}
+        for name, size, backend in _backends(self.c10d._world):
+            group = groups[name] = self._groups.get(name) or _describe(name, size, backend)
+            late = time.time() - due
+            count = backend._get_sequence_number_for_group()
+            group["count"] = count
+            if slot:
+                group["probes"] = [*group["probes"][1 - _KEPT_PROBES :], (slot, late, count)]
+        self._retired += sum(old["count"] for key, old in self._groups.items() if key not in groups)
+        regrouped, self._groups = groups.keys() != self._groups.keys(), groups
+
+        moves = self._retired + self.messages + sum(group["count"] for group in groups.values())
+        now, before, was_pending = (
+            time.monotonic(),
+            self._state["moves"],
+            self._state.get("pending"),
+        )
+        if moves != before:
+            self._state.update(moves=moves, moved_at=now, pending=False)
+            self._state.setdefault("first_at", now)
+        elif now - self._state.get("moved_at", 0) > 1.5 * _SLOT:
+            if any(group["backend"] == "nccl" for group in groups.values()):
+                self._state["pending"] = _flight_recorder.nccl_is_pending()
+            attempt(_flight_recorder.dump_if_asked, _FOLDER)
+        resting = now - self._state.get("moved_at", 0) > _RESTING
+        if regrouped or not resting or was_pending != self._state.get("pending"):
+            self._write()
+
+    def _write(self) -> None:
+        line = json.dumps({**self._state, "groups": list(self._groups.values())}) + "\n"
+        os.pwrite(self._file, line.encode(), 0)
+
+
+def _backends(world: Any) -> list[tuple[str, int, Any]]:
+    """A name on which all members agree, the size and the counter of each group's backends."""
+    found = {}
+    for group, name in list(world.pg_names.items()):
+        ranks = world.pg_group_ranks.get(group)
+        for device in group._device_types if ranks else ():
+            backend = group._get_backend(device)
+            kind = backend.name()
+            if kind in ("gloo", "nccl", "xccl"):
+                found[f"{name}/{next(iter(ranks))}/{kind}"] = (len(ranks), backend)
+    return [(name, size, backend) for name, (size, backend) in found.items()]
+
+
+def _describe(name: str, size: int, backend: Any) -> dict[str, Any]:
+    options = getattr(backend, "options", None)
+    timeout = options._timeout.total_seconds() if hasattr(options, "_timeout") else None
+    return {"id": name, "backend": backend.name(), "size": size, "timeout": timeout, "probes": []}
+
+
+_reporter: _Reporter | None = None
+
+
+def _own_reporter() -> _Reporter:
+    global _reporter
+    if _reporter is None or _reporter.pid != os.getpid():
+        _reporter = _Reporter()
+    return _reporter
+
+
+def announce_joining(timeout: Any) -> None:
+    """This process is about to wait for the others at the store, for that long at most."""
+    if _WATCHED and timeout is not None:
+        _own_reporter().joining(timeout.total_seconds())
+
+
+@after_import("torch.distributed.distributed_c10d", since=(2, 1))
+def follow_groups(c10d: Any) -> None:
+    set_default = c10d._update_default_pg
+
+    def _update_default_pg(group: Any) -> None:
+        if group is None:
+            attempt(lambda: _own_reporter().close())
+        set_default(group)
+        if group is not None:
+            attempt(lambda: _own_reporter().open(c10d))
+
+    if _WATCHED:
+        c10d._update_default_pg = _update_default_pg
+        for method in ("send", "recv", "recv_anysource"):
+            _count_messages(c10d.ProcessGroup, method)
+
+
+def _count_messages(group_type: Any, name: str) -> None:
+    """torch's counters leave out sends and receives, which are all that a pipeline may do."""
+    method = getattr(group_type, name)
+
+    def counted(*arguments: Any, **options: Any) -> Any:
+        if _reporter is not None:
+            _reporter.messages += 1
+        try:
+            return method(*arguments, **options)
+        except BaseException as error:
+            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+            raise
+
+    setattr(group_type, name, counted)
