@@ -263,7 +263,10 @@ void Supervisor::perform(const Lifecycle::Conclude& conclude) {
   coroner_.read_error_files(casualties, [this] {
     std::vector<Failure> failures = account();
     output_.detach_all();
-    hooks_.await(&Service::swept, [this, failures = std::move(failures)] {
+    hooks_.await(&Service::swept, [this, failures = std::move(failures)]() mutable {
+      for (Failure& failure : failures) {
+        hooks_.each([&](Service& service) { service.amend(failure); });
+      }
       busy_ = false;
       handlers_.on_swept(failures);
     });

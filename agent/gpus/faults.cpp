@@ -92,14 +92,14 @@ void add_gpu_evidence(Failure& failure, const std::vector<GpuAccount>& accounts)
   for (const GpuAccount& account : accounts) {
     const std::string fault = hardware_fault(account);
     if (fault.empty()) continue;
-    append_sentence(failure.summary,
-                    fmt::format("GPU {} {}: the node is at fault, not the code.",
-                                account.gpu.label(), fault));
+    append_sentence(failure.summary, fmt::format("GPU {} {}: the node is at fault, not the code.",
+                                                 account.gpu.label(), fault));
     failure.remedy = fmt::format(
         "Run muster doctor on this node, and leave out GPU {} until it is reset or replaced.",
         account.gpu.label());
     failure.node_fault = true;
-    failure.follows = false;
+    if (failure.rank && std::ranges::count(account.ranks, *failure.rank) > 0)
+      failure.follows = false;
     return;
   }
   if (!failure.rank) return;
@@ -116,14 +116,6 @@ void add_gpu_evidence(Failure& failure, const std::vector<GpuAccount>& accounts)
       append_sentence(failure.summary, fmt::format("Also on {}: {}.", name, holders));
     }
   }
-}
-
-uint64_t unowned_memory(const GpuSample& sample) {
-  uint64_t unowned = sample.memory_used.value_or(0);
-  for (const GpuProcess& process : sample.processes) {
-    if (process.visible) unowned -= std::min(unowned, process.memory.value_or(0));
-  }
-  return unowned;
 }
 
 }  // namespace muster

@@ -35,7 +35,4 @@ struct GpuAccount {
 /// memory. It says nothing twice.
 void add_gpu_evidence(Failure& failure, const std::vector<GpuAccount>& accounts);
 
-/// The memory that no living process accounts for: it is what a dead one has yet to give back.
-uint64_t unowned_memory(const GpuSample& sample);
-
 }  // namespace muster

@@ -85,7 +85,11 @@ void set_gpu_variables(const GpuRequest& request, const VisibleGpus& visible,
     if (request.share) {
       // NCCL refuses two ranks on one GPU of one host, so each poses as a host of its own.
       slot.variables["NCCL_HOSTID"] = fmt::format("{}-worker-{}", host, worker);
-      slot.variables["NCCL_SOCKET_IFNAME"] = lookup(inherited, "NCCL_SOCKET_IFNAME").value_or("lo");
+      const Environment defaults{{"NCCL_SOCKET_IFNAME", "lo"},
+                                 {"XLA_PYTHON_CLIENT_PREALLOCATE", "false"}};
+      for (const auto& [name, value] : defaults) {
+        slot.variables[name] = lookup(inherited, name).value_or(value);
+      }
     }
   }
 }
@@ -142,6 +146,7 @@ GpuLayout lay_out_workers(const GpuRequest& request, const Environment& inherite
   GpuLayout layout = choose_gpus(request, visible, inventory.nvidia);
   layout.shared = request.share;
   layout.named = !request.gpus.empty() || inherited.contains("CUDA_VISIBLE_DEVICES");
+  layout.whole_machine = !visible.inherited && (request.gpus.empty() || request.gpus == "all");
   const size_t workers = count_workers(request, layout.gpus.size(), inherited, inventory);
   check_supply(request, workers, layout);
   deal_gpus(request, workers, layout);

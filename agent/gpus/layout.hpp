@@ -44,6 +44,7 @@ struct GpuLayout {
   std::vector<Gpu> reserved;
   bool shared = false;             ///< Several workers share a GPU on purpose.
   bool named = false;              ///< The user or the scheduler chose `gpus`.
+  bool whole_machine = false;      ///< The user has left out no GPU on purpose.
   std::vector<std::string> notes;  ///< For the job's opening lines.
   std::vector<std::string> warnings;
 };

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "agent/gpus/faults.hpp"
 #include "agent/gpus/inventory.hpp"
 #include "base/text.hpp"
 #include "base/trace.hpp"
@@ -14,10 +13,29 @@ namespace {
 
 constexpr uint64_t kMemorySlack = 128 << 20;  // Less than any CUDA context.
 
-std::vector<uint64_t> unowned_on_each(const std::vector<GpuSample>& samples) {
-  std::vector<uint64_t> amounts(samples.size());
-  std::ranges::transform(samples, amounts.begin(), unowned_memory);
+/// The memory that no living process accounts for: it is what a dead one has yet to give back.
+std::vector<uint64_t> unowned_on_each(const std::vector<GpuSample>& samples,
+                                      const std::set<pid_t>& neighbours) {
+  std::vector<uint64_t> amounts;
+  for (const GpuSample& sample : samples) {
+    uint64_t& unowned = amounts.emplace_back(sample.memory_used.value_or(0));
+    for (const GpuProcess& process : sample.processes) {
+      if (!process.visible && !neighbours.contains(process.pid)) continue;
+      unowned -= std::min(unowned, process.memory.value_or(0));
+    }
+  }
   return amounts;
+}
+
+/// Those outside this container. Some sandboxes give every process the pid 1, which tells nothing.
+std::set<pid_t> unseen_processes(const std::vector<GpuSample>& samples) {
+  std::set<pid_t> pids;
+  for (const GpuSample& sample : samples) {
+    for (const GpuProcess& process : sample.processes) {
+      if (!process.visible && process.pid > 1) pids.insert(process.pid);
+    }
+  }
+  return pids;
 }
 
 }  // namespace
@@ -37,7 +55,8 @@ void MemoryRelease::before_start(const Task& ready) {
   }
   // The workers do not wait for this: they take longer to reach a GPU than NVML does.
   sampler_.sample([this](const std::vector<GpuSample>& samples) {
-    before_ = unowned_on_each(samples);
+    neighbours_ = unseen_processes(samples);
+    before_ = unowned_on_each(samples, neighbours_);
     trace("gpus: noted the memory in use");
   });
   ready();
@@ -48,6 +67,7 @@ void MemoryRelease::swept(const Task& done) {
   if (!before_.empty() && !deadline_.pending()) {
     generation_ = node_.plan()->generation;
     latest_.clear();
+    since_ = Clock::now();
     deadline_.after(limit_, [this] { give_up(); });
     look();
   }
@@ -58,10 +78,13 @@ void MemoryRelease::look() {
   pause_.after(20ms, [this] { look(); });
   sampler_.sample([this](const std::vector<GpuSample>& samples) {
     if (!deadline_.pending()) return;
-    latest_ = unowned_on_each(samples);
-    const auto back = [](uint64_t now, uint64_t before) { return now <= before + kMemorySlack; };
-    if (!std::ranges::equal(latest_, before_, back)) {
-      return trace("gpus: waiting for the memory to come back");
+    latest_ = unowned_on_each(samples, neighbours_);
+    for (size_t i = 0; i < samples.size(); ++i) {
+      // A process outside this container may as well be a newcomer's as one of ours that is dying.
+      const bool excused = !samples[i].pids_are_ours && Clock::now() - since_ > limit_ / 10;
+      if (latest_[i] > before_[i] + kMemorySlack && !excused) {
+        return trace("gpus: waiting for the memory to come back");
+      }
     }
     node_.events().publish(Milestone{Milestone::Kind::kReleased, generation_, Clock::now()});
     finish();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <vector>
 
 #include "agent/gpus/sampler.hpp"
@@ -29,10 +30,12 @@ class MemoryRelease final : public Service {
   Duration limit_;
   Timer pause_;
   Timer deadline_;  ///< Pending for as long as the memory is awaited.
+  TimePoint since_;
   int generation_ = 0;
   Task ready_;
   std::vector<uint64_t> before_;  ///< Each GPU's unowned memory as the generation began.
   std::vector<uint64_t> latest_;
+  std::set<pid_t> neighbours_;  ///< They were there before the workers, and may grow as they like.
 };
 
 }  // namespace muster

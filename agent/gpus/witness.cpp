@@ -43,29 +43,38 @@ GpuWitness::GpuWitness(Node& node, std::vector<Gpu> gpus)
       deadline_(node.loop()),
       xid_watch_(std::make_shared<nvml::EventSet>()) {}
 
-void GpuWitness::started() {
+void GpuWitness::before_start(const Task& ready) {
   troubled_ = false;
   rank_of_pid_.clear();
   accounts_.clear();
+  ready();
+}
+
+void GpuWitness::started() {
   for (const Gpu& gpu : gpus_) accounts_.push_back({.gpu = gpu});
   for (const Worker& worker : node_.workers()) {
     rank_of_pid_[worker.pid] = worker.rank;
     const std::vector<Gpu>& own = node_.spec().layout.slots.at(worker.local_rank).gpus;
     for (GpuAccount& account : accounts_) {
-      if (std::ranges::count(own, account.gpu.id, &Gpu::id) > 0) account.ranks.push_back(worker.rank);
+      if (std::ranges::count(own, account.gpu.id, &Gpu::id) > 0)
+        account.ranks.push_back(worker.rank);
     }
   }
   if (background_.pending() > 0) return;  // The driver hangs.
   background_.run([gpus = gpus_, watch = xid_watch_] { return question_gpus(gpus, *watch); },
                   [this](const std::vector<GpuTestimony>& answers) {
-                    for (size_t i = 0; i < answers.size(); ++i) accounts_[i].before = answers[i].health;
+                    for (size_t i = 0; i < accounts_.size(); ++i)
+                      accounts_[i].before = answers[i].health;
                     trace("gpus: noted the GPUs' health");
                   });
 }
 
-void GpuWitness::explain(Failure& failure) {
-  note_holders();
+void GpuWitness::amend(Failure& failure) {
+  // The report of a hang may speak of another node.
+  const std::string& host = node_.spec().rendezvous.host;
+  if (!failure.host.empty() && failure.host != host) return;
   add_gpu_evidence(failure, accounts_);
+  if (failure.node_fault) failure.host = host;
 }
 
 void GpuWitness::stopping(StopKind kind) {
@@ -94,6 +103,7 @@ void GpuWitness::note_holders() {
     return holdings;
   };
   background_.run(list, [this](const std::vector<Holding>& holdings) {
+    if (!troubled_) return;  // The answer is so late that another generation has begun.
     for (const auto& [gpu, pid, rank, bytes] : holdings) {
       accounts_[gpu].held_by_rank[rank] += bytes;
       rank_of_pid_[pid] = rank;

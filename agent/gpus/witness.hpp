@@ -16,10 +16,11 @@ class GpuWitness final : public Service {
  public:
   GpuWitness(Node& node, std::vector<Gpu> gpus);
 
+  void before_start(const Task& ready) override;
   void started() override;
-  void explain(Failure& failure) override;
   void stopping(StopKind kind) override;
   void swept(const Task& done) override;
+  void amend(Failure& failure) override;
 
  private:
   void note_holders();

@@ -29,8 +29,30 @@ class Machine:
         for index, name in enumerate(self.uuids):
             self.gpu(index, uuid=name, name="Stand-in GPU", total=80 * GIB, celsius=35)
 
+    def with_cuda(self, torch_cuda="13.0"):
+        """Adds CUDA and NCCL, for the doctor, and hides the real PyTorch behind a version file."""
+        libraries = BUILD / "lib" / "stand_ins"
+        site = self.path.with_suffix(".site")
+        (site / "nvidia" / "nccl").mkdir(parents=True)
+        (site / "nvidia" / "nccl" / "lib").symlink_to(libraries / "cuda")
+        (site / "torch").mkdir()
+        (site / "torch" / "version.py").write_text(f"__version__ = '2.9'\ncuda = {torch_cuda!r}\n")
+        self.env.update(
+            LD_LIBRARY_PATH=f"{libraries}:{libraries / 'cuda'}",
+            PYTHONPATH=site,
+            MUSTER_DOCTOR_MIB=1,
+        )
+        return self.set(nccl=22809)
+
+    def pair(self, low, high, **faults):
+        """Spoils a link: `p2p`, which NCCL_P2P_DISABLE avoids, or `any_path`. A fault is "hangs",
+        "corrupts", "fails" or "crashes"; `p2p` may also be "absent"."""
+        return self.set(**{f"pair{low}-{high}.{key}": value for key, value in faults.items()})
+
     def set(self, **values):
-        """Changes the machine: driver, cuda, nvml_status (what nvmlInit returns), nvml_hangs."""
+        """Changes the machine: driver, cuda, nccl, nvml_status (what nvmlInit returns), nvml_hangs,
+        cuda_hangs, network (a fault of NCCL's with other machines), network_cure (a variable that avoids it),
+        context_ms and communicator_ms (how long each takes to make)."""
         self._values.update(values)
         lines = []
         for key, value in self._values.items():
@@ -44,7 +66,8 @@ class Machine:
     def gpu(self, index, **values):
         """Changes one GPU: name, use, memory_use, used, total, processes ({pid: bytes}, which also
         sets `used`), xids (a list), ecc, throttle, repair_pending, repair_failed, compute_mode,
-        celsius, mig (a count of instances), status (what every call returns)."""
+        celsius, mig (a count of instances), status (what every call returns), fault (of a copy
+        within it)."""
         if "processes" in values:
             values.setdefault("used", sum(values["processes"].values()))
             values["processes"] = [n for pair in values["processes"].items() for n in pair]

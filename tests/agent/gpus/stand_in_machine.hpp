@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
@@ -12,10 +13,14 @@
 
 namespace stand_in {
 
+inline std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
 /// Empty if the key is missing.
 inline std::string text(const std::string& key) {
-  const char* path = std::getenv("STAND_IN_MACHINE");
-  std::ifstream file(path != nullptr ? path : "");
+  std::ifstream file(variable("STAND_IN_MACHINE"));
   for (std::string line; std::getline(file, line);) {
     if (line.starts_with(key + " ")) return line.substr(key.size() + 1);
   }
@@ -40,6 +45,24 @@ inline std::string of_gpu(unsigned index, const std::string& key) {
 /// Blocks for as long as the key is set.
 inline void hang_on(const std::string& key) {
   while (number(key) != 0) ::usleep(50'000);
+}
+
+inline std::string of_pair(unsigned one, unsigned other, const std::string& key) {
+  return "pair" + std::to_string(std::min(one, other)) + "-" +
+         std::to_string(std::max(one, other)) + "." + key;
+}
+
+/// Sleeps for as many milliseconds as the key says.
+inline void pause_for(const std::string& key) { ::usleep(number(key) * 1000); }
+
+/// Lets a fault befall data on its way. False if the transfer is to fail.
+inline bool suffer(const std::string& fault, void* data, size_t size) {
+  if (fault == "hangs") {
+    for (;;) ::pause();
+  }
+  if (fault == "crashes") std::abort();
+  if (fault == "corrupts") static_cast<char*>(data)[size - 1] ^= 1;
+  return fault != "fails";
 }
 
 }  // namespace stand_in
