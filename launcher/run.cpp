@@ -21,6 +21,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "launcher/console/narrator.hpp"
+#include "launcher/doctor/doctor.hpp"
 #include "launcher/report/recorder.hpp"
 
 namespace muster {
@@ -106,6 +107,7 @@ void report_directly(const JobSpec& spec, const Outcome& outcome, bool report_be
 }  // namespace
 
 int run_job(const JobSpec& spec, const AfterJob& after) {
+  if (spec.program.target == kDoctorProgram) return run_doctor(spec);
   raise_descriptor_limit();
   const std::string job_id = random_word(6);
   const Agent::Folders folders{fmt::format("{}/jobs/{}", runtime_root(), job_id),

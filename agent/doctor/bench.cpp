@@ -41,8 +41,10 @@ Environment Bench::environment_for(Setting setting, int place) const {
 
 Bench::Occupant Bench::start(std::vector<std::string> arguments, Environment environment) {
   const int talk = environment.contains("NCCL_DEBUG") ? STDERR_FILENO : -1;
-  Command command{
-      .arguments = std::move(arguments), .environment = environment, .output = talk, .errors = talk};
+  Command command{.arguments = std::move(arguments),
+                  .environment = environment,
+                  .output = talk,
+                  .errors = talk};
   return {std::move(environment), std::make_unique<Prober>(loop_, children_, std::move(command),
                                                            [this] { notice_exit(); })};
 }
@@ -75,8 +77,9 @@ void Bench::begin_steps() {
                               .mebibytes = order_.mebibytes,
                               .nccl = equipment_.nccl,
                               .address = equipment_.address};
-    seats_[step.place].prober->ask(encode(request), order_.limit,
-                                   [this, index](const Result& reply) { finish_step(index, reply); });
+    seats_[step.place].prober->ask(
+        encode(request), order_.limit,
+        [this, index](const Result& reply) { finish_step(index, reply); });
   }
 }
 

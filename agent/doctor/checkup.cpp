@@ -72,22 +72,22 @@ Checkup::Checkup(Bench& bench, const Patient& patient, const Plan& plan, Progres
 
 void Checkup::find_packages() {
   if (patient_.gpus.empty() || patient_.python.empty()) return survey({});
-  bench_.consult({patient_.python, "-c", kFindPackages}, "", 6 * patient_.limit,
-                 [this](const Result& reply) {
-                   survey(decode<Packages>(reply.text).value_or(Packages{}));
-                 });
+  bench_.consult(
+      {patient_.python, "-c", kFindPackages}, "", 6 * patient_.limit,
+      [this](const Result& reply) { survey(decode<Packages>(reply.text).value_or(Packages{})); });
 }
 
 void Checkup::survey(const Packages& packages) {
   equipment_.nccl = packages.nccl;
   bench_.equip(equipment_);
   const SurveyRequest request{patient_.gpus, patient_.whole_machine, packages};
-  bench_.consult({own_executable(), "doctor", std::string(kSurveyProbe)}, encode(request),
-                 6 * patient_.limit, [this](const Result& reply) {
-                   if (const auto survey = decode<Survey>(reply.text)) return try_gpus(*survey);
-                   finish({{"driver", Level::kFailure, "asking the NVIDIA driver " + describe(reply),
-                            "look for NVRM in the kernel's log, and have the node rebooted"}});
-                 });
+  bench_.consult(
+      {own_executable(), "doctor", std::string(kSurveyProbe)}, encode(request), 6 * patient_.limit,
+      [this](const Result& reply) {
+        if (const auto survey = decode<Survey>(reply.text)) return try_gpus(*survey);
+        finish({{"driver", Level::kFailure, "asking the NVIDIA driver " + describe(reply),
+                 "look for NVRM in the kernel's log, and have the node rebooted"}});
+      });
 }
 
 void Checkup::try_gpus(const Survey& survey) {
@@ -100,10 +100,10 @@ void Checkup::try_gpus(const Survey& survey) {
     return finish({{"all_reduce", Level::kSkipped, "NCCL does not support MIG instances"}});
   }
   report_.can_reduce = !survey.nccl.empty();
-  search_.emplace(GpuSearch::Scope{
-      .gpus = static_cast<int>(patient_.gpus.size()),
-      .peer_to_peer = lookup(patient_.environment, "NCCL_P2P_DISABLE") != "1",
-      .nccl = report_.can_reduce});
+  search_.emplace(
+      GpuSearch::Scope{.gpus = static_cast<int>(patient_.gpus.size()),
+                       .peer_to_peer = lookup(patient_.environment, "NCCL_P2P_DISABLE") != "1",
+                       .nccl = report_.can_reduce});
   referee_.play(*search_, [this] {
     report_.links = search_->results().links;
     finish(judge_gpus(search_->results(), report_.gpus));
@@ -117,10 +117,11 @@ void Checkup::watch(const Round& round, const std::vector<Result>& results) cons
     for (const Seat& seat : round.trials[trial]) {
       names.push_back(report_.gpus[seat.place % report_.gpus.size()]);
     }
-    progress_(fmt::format("{} on {} {} hangs{}; the checks go on",
-                          round.kind == TrialKind::kReduce ? "an all-reduce" : "a copy",
-                          names.size() == 1 ? "GPU" : "GPUs", join(names, ", "),
-                          round.setting == Setting::kNoPeerToPeer ? " with NCCL_P2P_DISABLE=1" : ""));
+    progress_(
+        fmt::format("{} on {} {} hangs{}; the checks go on",
+                    round.kind == TrialKind::kReduce ? "an all-reduce" : "a copy",
+                    names.size() == 1 ? "GPU" : "GPUs", join(names, ", "),
+                    round.setting == Setting::kNoPeerToPeer ? " with NCCL_P2P_DISABLE=1" : ""));
   }
 }
 

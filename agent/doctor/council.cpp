@@ -72,9 +72,9 @@ void Council::try_across(TrialKind kind) {
             : Check{"node_all_reduce", Level::kSkipped, "no two sound nodes have GPUs and NCCL"});
     return finish();
   }
-  search_.emplace(kind, places,
-                  tcp ? std::vector<Setting>{}
-                      : std::vector{Setting::kOwnInterface, Setting::kNoInfiniband});
+  search_.emplace(
+      kind, places,
+      tcp ? std::vector<Setting>{} : std::vector{Setting::kOwnInterface, Setting::kNoInfiniband});
   referee_.play(*search_, [this, kind, tcp] {
     const NodeResults results = search_->results();
     diagnosis_.checks.push_back(judge_nodes(kind, results, nodes_));

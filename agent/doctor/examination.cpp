@@ -22,7 +22,8 @@ Examination::Examination(Loop& loop, Children& children, Peers& peers, Patient p
     if (from == 0) serve_order(body, reply);
   });
   peers.serve(kDiagnosisTopic, [this](int from, const std::string& body, const Peers::Reply&) {
-    if (const auto diagnosis = decode<Diagnosis>(body); diagnosis && from == 0) conclude(*diagnosis);
+    if (const auto diagnosis = decode<Diagnosis>(body); diagnosis && from == 0)
+      conclude(*diagnosis);
   });
 }
 

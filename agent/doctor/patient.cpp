@@ -35,7 +35,8 @@ Patient patient_of(const JobSpec& spec) {
                   .environment = spec.environment,
                   .python = spec.program.python,
                   .workers = static_cast<int>(spec.layout.slots.size()),
-                  .shared = spec.layout.shared};
+                  .shared = spec.layout.shared,
+                  .whole_machine = spec.layout.whole_machine};
   read_doctor_variables(patient);
   for (const WorkerSlot& slot : spec.layout.slots) {
     for (const Gpu& gpu : slot.gpus) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/doctor/checks/host_checks.hpp"
 #include "agent/job_spec.hpp"
 
 namespace muster::doctor {
@@ -14,9 +15,9 @@ struct Patient {
   std::string python;       ///< Empty if there is none.
   int workers = 1;
   std::vector<Gpu> gpus;
-  bool shared = false;          ///< The job runs under --share-gpu.
-  bool whole_machine = false;   ///< The user has left out no GPU on purpose.
-  std::vector<Endpoint> ports;  ///< Those that ought to be free.
+  bool shared = false;         ///< The job runs under --share-gpu.
+  bool whole_machine = false;  ///< The user has left out no GPU on purpose.
+  WantedPorts ports;
 
   Duration limit = 20s;  ///< For one trial of a pair. Every other limit is a multiple of it.
   int mebibytes = 32;    ///< What each trial moves.

@@ -15,7 +15,8 @@ Prober::Prober(Loop& loop, Children& children, Command command, Task on_exit) : 
     death_ = exit.signal != 0 ? "its process died of " + signal_name(exit.signal)
                               : fmt::format("its process exited with {}", exit.code);
     // An answer that it wrote before its death may not have been read yet.
-    if (done_ && !channel_) limit_.after(0s, [this] { conclude({Result::Status::kFails, 0, death_}); });
+    if (done_ && !channel_)
+      limit_.after(0s, [this] { conclude({Result::Status::kFails, 0, death_}); });
     on_exit();
   };
   const auto closed = [this](int /*error*/) {
@@ -31,8 +32,9 @@ Prober::Prober(Loop& loop, Children& children, Command command, Task on_exit) : 
     const Fd theirs(ends[1]);
     command.extra = theirs.get();
     child_.emplace(children, command, Child::Role::kHelper, exited);
-    channel_.emplace(loop, std::move(ours),
-                     Connection::Handlers{[this](std::string_view bytes) { receive(bytes); }, closed});
+    channel_.emplace(
+        loop, std::move(ours),
+        Connection::Handlers{[this](std::string_view bytes) { receive(bytes); }, closed});
   } catch (const Error& error) {
     death_ = error.what();
   }

@@ -5,6 +5,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "launcher/doctor/doctor.hpp"
 
 namespace muster {
 namespace {
@@ -59,8 +60,12 @@ ProgramSpec read_program(const Launch& launch) {
                       .target = launch.program.at(0),
                       .arguments = {launch.program.begin() + 1, launch.program.end()},
                       .pass_local_rank = settings.on("pass-local-rank")};
-  if (program.kind != ProgramSpec::Kind::kExecutable) {
+  if (program.kind == ProgramSpec::Kind::kExecutable) return program;
+  try {
     program.python = choose_python(program.kind, launch.environment);
+  } catch (const UsageError&) {
+    // The doctor can do without a Python, unless one was named.
+    if (program.target != kDoctorProgram || launch.environment.contains("PYTHON_EXEC")) throw;
   }
   return program;
 }
@@ -68,6 +73,7 @@ ProgramSpec read_program(const Launch& launch) {
 std::optional<std::string> missing_script(const ProgramSpec& program) {
   using enum ProgramSpec::Kind;
   const std::string& script = program.target;
+  if (script == kDoctorProgram) return std::nullopt;
   if (program.kind == kModule || program.kind == kExecutable || contains(script, "$") ||
       script.starts_with('-') || ::access(script.c_str(), R_OK) == 0) {
     return std::nullopt;

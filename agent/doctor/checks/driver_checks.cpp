@@ -27,10 +27,9 @@ Check judge_nvml(const DriverFacts& facts) {
 Check judge_cuda(const DriverFacts& facts) {
   if (!facts.cuda) {
     // Without NVML the GPUs are only a list in a variable, and may be another maker's.
-    return {"cuda", facts.driver.empty() ? Level::kSkipped : Level::kFailure, facts.cuda_problem,
-            facts.driver.empty()
-                ? ""
-                : "in a container, add compute to NVIDIA_DRIVER_CAPABILITIES"};
+    return {
+        "cuda", facts.driver.empty() ? Level::kSkipped : Level::kFailure, facts.cuda_problem,
+        facts.driver.empty() ? "" : "in a container, add compute to NVIDIA_DRIVER_CAPABILITIES"};
   }
   const int major = *facts.cuda / 1000;
   std::string summary = fmt::format("the driver runs CUDA {}.{}", major, *facts.cuda % 1000 / 10);
@@ -63,7 +62,8 @@ Check judge_nccl(const DriverFacts& facts) {
 
 void judge_one_gpu(const DriverFacts::OfGpu& one, const DriverFacts& facts, Checks& checks) {
   const auto add = [&](Level level, const std::string& what, const std::string& remedy) {
-    checks.push_back({"gpu_health", level, fmt::format("GPU {} {}", one.gpu.label(), what), remedy});
+    checks.push_back(
+        {"gpu_health", level, fmt::format("GPU {} {}", one.gpu.label(), what), remedy});
   };
   const GpuHealth& health = one.health;
   const std::string reset = "have it reset or replaced; until then leave it out with --gpus";
@@ -118,15 +118,14 @@ Checks judge_occupants(const DriverFacts& facts) {
   Checks checks;
   for (const auto& [gpu, pci, health, load] : facts.gpus) {
     if (!is_busy(load)) continue;
-    checks.push_back(
-        {"gpu_processes", Level::kWarning,
-         fmt::format("GPU {} has {} of {} in use, by {}", gpu.label(),
-                     format_bytes(load.memory_used.value_or(0)),
-                     format_bytes(load.memory_total.value_or(0)),
-                     load.processes.empty() ? "processes that cannot be seen from here"
-                                            : describe_processes(load.processes)),
-         health.exclusive ? "it takes one process at a time; --gpus free avoids it"
-                          : "--gpus free avoids it"});
+    checks.push_back({"gpu_processes", Level::kWarning,
+                      fmt::format("GPU {} has {} of {} in use, by {}", gpu.label(),
+                                  format_bytes(load.memory_used.value_or(0)),
+                                  format_bytes(load.memory_total.value_or(0)),
+                                  load.processes.empty() ? "processes that cannot be seen from here"
+                                                         : describe_processes(load.processes)),
+                      health.exclusive ? "it takes one process at a time; --gpus free avoids it"
+                                       : "--gpus free avoids it"});
   }
   if (!checks.empty() || facts.gpus.empty()) return checks;
   return {{"gpu_processes", Level::kOk, "nobody else uses the GPUs"}};

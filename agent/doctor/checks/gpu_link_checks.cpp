@@ -66,8 +66,9 @@ std::string working_choice(const GpuResults& results, const Names& gpus) {
 }
 
 std::string link_remedy(const GpuResults& results, const Names& gpus) {
-  const std::optional<Result>& retry =
-      results.links.size() == 1 ? results.links[0].reduce_without_p2p : results.together_without_p2p;
+  const std::optional<Result>& retry = results.links.size() == 1
+                                           ? results.links[0].reduce_without_p2p
+                                           : results.together_without_p2p;
   const std::string choice = working_choice(results, gpus);
   if (retry && retry->works()) {
     return fmt::format(

@@ -45,7 +45,10 @@ Check judge_locked_memory(const HostFacts& facts) {
 }
 
 Check judge_ports(const HostFacts& facts) {
-  if (!facts.port_troubles.empty()) return {"ports", Level::kWarning, join(facts.port_troubles, "; ")};
+  if (!facts.port_troubles.empty()) {
+    return {"ports", Level::kWarning, join(facts.port_troubles, "; "),
+            "on one node, give no port and muster finds a free one"};
+  }
   std::string summary;
   for (const uint16_t port : facts.free_ports) summary += fmt::format("{} is free; ", port);
   if (!facts.ephemeral_ports) return {"ports", Level::kSkipped, summary + "the range is unknown"};
@@ -79,9 +82,10 @@ Check judge_interfaces(const HostFacts& facts, const std::string& own,
   const std::string nccl = lookup(environment, "NCCL_SOCKET_IFNAME").value_or("");
   const std::string gloo = lookup(environment, "GLOO_SOCKET_IFNAME").value_or("");
   const auto missing = [&](std::string_view variable, const std::string& value) {
-    return Check{"interface", Level::kWarning,
-                 fmt::format("{}={} names no interface that is up here", variable, printable(value)),
-                 own.empty() ? "unset it" : "unset it, or set it to " + own};
+    return Check{
+        "interface", Level::kWarning,
+        fmt::format("{}={} names no interface that is up here", variable, printable(value)),
+        own.empty() ? "unset it" : "unset it, or set it to " + own};
   };
   if (!nccl.empty() &&
       std::ranges::none_of(up, [&](const Interface& it) { return nccl_takes(nccl, it.name); })) {
@@ -101,8 +105,9 @@ Check judge_interfaces(const HostFacts& facts, const std::string& own,
       described.push_back(describe_interface(interface));
     }
   }
-  return {"interface", Level::kOk,
-          described.empty() ? "only loopback is up, which does for one node" : join(described, ", ")};
+  return {
+      "interface", Level::kOk,
+      described.empty() ? "only loopback is up, which does for one node" : join(described, ", ")};
 }
 
 }  // namespace

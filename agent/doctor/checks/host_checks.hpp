@@ -35,8 +35,14 @@ struct HostFacts {
   std::vector<Interface> interfaces;  ///< Those that are up.
 };
 
-/// Reads nothing that can block. It listens for a moment on each of `ports`.
-HostFacts read_host_facts(const std::vector<Endpoint>& ports);
+/// The ports that ought to be free.
+struct WantedPorts {
+  std::vector<uint16_t> named;  ///< Each is listened on for a moment.
+  bool usual = false;           ///< 29500 is only looked up: a job may be about to take it.
+};
+
+/// Reads nothing that can block.
+HostFacts read_host_facts(const WantedPorts& ports);
 
 /// `interface` is the one by which this node reaches the others; empty if it is alone.
 Checks judge_host(const HostFacts& facts, int workers, const std::string& interface,

@@ -12,13 +12,16 @@
 
 #include "agent/doctor/checks/host_checks.hpp"
 #include "base/files.hpp"
+#include "base/port_holder.hpp"
 #include "base/text.hpp"
 
 namespace muster::doctor {
 namespace {
 
 Interface read_interface(const std::string& name) {
-  Interface interface{.name = name};
+  Interface interface {
+    .name = name
+  };
   // sysfs may show another network namespace's interfaces, so it is asked only for the speed.
   const Fd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   ifreq request{};
@@ -39,7 +42,8 @@ std::vector<Interface> read_interfaces() {
     const int family = entry->ifa_addr->sa_family;
     std::array<char, NI_MAXHOST> address{};
     if ((family != AF_INET && family != AF_INET6) ||
-        ::getnameinfo(entry->ifa_addr, family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6),
+        ::getnameinfo(entry->ifa_addr,
+                      family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6),
                       address.data(), address.size(), nullptr, 0, NI_NUMERICHOST) != 0 ||
         contains(address.data(), "%")) {
       continue;
@@ -61,12 +65,13 @@ std::optional<PortRange> read_ephemeral_ports() {
 
 }  // namespace
 
-HostFacts read_host_facts(const std::vector<Endpoint>& ports) {
+HostFacts read_host_facts(const WantedPorts& ports) {
   HostFacts facts{.descriptors = original_descriptor_limit(),
                   .infiniband = !list_folder("/sys/class/infiniband").empty(),
                   .ephemeral_ports = read_ephemeral_ports(),
                   .interfaces = read_interfaces()};
-  if (struct statvfs space {}; ::access("/dev/shm", W_OK) == 0 && ::statvfs("/dev/shm", &space) == 0) {
+  if (struct statvfs space{};
+      ::access("/dev/shm", W_OK) == 0 && ::statvfs("/dev/shm", &space) == 0) {
     facts.shared_memory = {space.f_blocks * space.f_frsize, space.f_bavail * space.f_frsize};
   }
   rlimit limit{};
@@ -74,10 +79,13 @@ HostFacts read_host_facts(const std::vector<Endpoint>& ports) {
   facts.most_descriptors = static_cast<long>(limit.rlim_max);
   ::getrlimit(RLIMIT_MEMLOCK, &limit);
   if (limit.rlim_cur != RLIM_INFINITY) facts.locked_memory = limit.rlim_cur;
-  for (const Endpoint& port : ports) {
+  if (const auto holder = ports.usual ? port_holder(29500) : std::nullopt) {
+    facts.port_troubles.push_back("29500, the default --master-port, is held by " + *holder);
+  }
+  for (const uint16_t port : ports.named) {
     try {
-      listen_tcp(port);
-      facts.free_ports.push_back(port.port);
+      listen_tcp({"127.0.0.1", port});
+      facts.free_ports.push_back(port);
     } catch (const Error& error) {
       facts.port_troubles.emplace_back(error.what());
     }

@@ -35,7 +35,8 @@ template <typename Plain>
 Plain from_token(const std::string& token) {
   std::array<unsigned char, sizeof(Plain)> bytes{};
   if (token.size() != 2 * bytes.size()) throw Error("the peer's token is malformed");
-  for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = std::stoi(token.substr(2 * i, 2), nullptr, 16);
+  for (size_t i = 0; i < bytes.size(); ++i)
+    bytes[i] = std::stoi(token.substr(2 * i, 2), nullptr, 16);
   Plain value{};
   std::memcpy(&value, bytes.data(), sizeof(Plain));
   return value;
@@ -137,7 +138,8 @@ Result GpuSeat::copy(const Step& step) {
 Result GpuSeat::reduce(const Step& step) {
   const Nccl& nccl = nccl_.value();
   void* communicator = nullptr;
-  nccl.call("ncclCommInitRank", &communicator, step.size, from_token<NcclId>(step.token), step.rank);
+  nccl.call("ncclCommInitRank", &communicator, step.size, from_token<NcclId>(step.token),
+            step.rank);
   const auto all_reduce = [&](int repeats) {
     for (int repeat = 0; repeat < repeats; ++repeat) {
       // NOLINTBEGIN(performance-no-int-to-ptr): CUDA's addresses are integers, and NCCL's are not.

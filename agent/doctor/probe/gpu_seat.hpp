@@ -1,4 +1,5 @@
-// One GPU's part in trials. It keeps its context from one to the next, which saves most of the time.
+// One GPU's part in trials. It keeps its context from one to the next, which saves most of the
+// time.
 #pragma once
 
 #include <optional>
