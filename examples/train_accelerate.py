@@ -59,6 +59,8 @@ def main() -> None:
             correct = (output.logits.argmax(-1) == batch["labels"]).float()
             hits.append(accelerator.gather_for_metrics(correct))
         accelerator.print(f"epoch {epoch}: accuracy {torch.cat(hits).mean():.2f}")
+    del model  # Over gloo, a model that outlives its group can hang the exit.
+    accelerator.free_memory()
     accelerator.end_training()
 
 

@@ -79,6 +79,7 @@ def main() -> None:
             total += loss.item()
         if dist.get_rank() == 0:
             print(f"epoch {epoch}: loss {total / len(loader):.4f}")
+    del model  # Over gloo, a model that outlives its group can hang the exit.
     dist.destroy_process_group()
 
 

@@ -16,6 +16,7 @@ gradients, so that there is one model in the end. It needs the packages datasets
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import tempfile
 from typing import Any
@@ -70,7 +71,6 @@ def train(name: str, output: str) -> None:
     trainer.train()
     print(f"rank {RANK} trained on {model.device}, with rows {sorted(loss.rows)}")
     trainer.save_model(output)  # Every rank calls this, and only rank 0 writes.
-    trainer.accelerator.end_training()
 
 
 def main() -> None:
@@ -84,6 +84,9 @@ def main() -> None:
         print("only rank 0 prints this")
     with tempfile.TemporaryDirectory() as folder:
         train(arguments.model or tiny_bert.save_to(folder), arguments.output or f"{folder}/trained")
+    if torch.distributed.is_initialized():
+        gc.collect()  # Over gloo, a model that outlives its group can hang the exit.
+        torch.distributed.destroy_process_group()
 
 
 if __name__ == "__main__":

@@ -81,7 +81,7 @@ def test_the_ported_script(launch, device):
 def test_unchanged_lightning_fsdp_and_trainer_scripts(launch, muster, device):
     """The examples above are unchanged DDP and Accelerate scripts."""
     script = muster.script(f"""
-        import json, sys
+        import gc, json, sys
         sys.path.append("{ROOT}/tests/agent/warm")
         from frameworks import Model, dist, with_fsdp, with_lightning, with_trainer
 
@@ -91,6 +91,7 @@ def test_unchanged_lightning_fsdp_and_trainer_scripts(launch, muster, device):
             weight = model.line.weight
             weights = (weight.full_tensor() if train is with_fsdp else weight).flatten().tolist()
             print(train.__name__, dist.get_world_size(), json.dumps(weights))
+        gc.collect()  # Over gloo, a model that outlives its group can hang the exit.
         dist.destroy_process_group()
     """)
     job = launch(script, device, needs=["lightning", "transformers"])

@@ -61,5 +61,6 @@ for batch in loader:  # The loop.
     work()
 evaluate(line)
 print("trained")
+del model  # Over gloo, a model that outlives its group can hang the exit.
 if dist.is_initialized():
     dist.destroy_process_group()
