@@ -67,7 +67,7 @@ class JoinedJob final : public Job {
   void progressed() override {
     if (participant_) participant_->progressed(Clock::now());
   }
-  bool is_spare() const override { return participant_ && participant_->is_spare(); }
+  bool is_spare() const override { return participant_ && participant_->member().is_spare(); }
   const StoreServer* store() const override { return store_.server(); }
 
  private:

@@ -31,8 +31,7 @@ class Participant {
 
   /// It has yet to meet a coordinator, or to become one.
   bool is_looking() const { return member_.link() == kNoLink && !member_.ledger().formed(); }
-  bool is_spare() const { return member_.is_spare(); }
-  const Ledger& ledger() const { return member_.ledger(); }
+  const Member& member() const { return member_; }
   bool coordinates() const { return coordinator_ && coordinator_->in_office(); }
 
  private:

@@ -147,7 +147,7 @@ bool Generations::wants_to_grow(TimePoint now) {
     last_call_.reset();
     return false;
   }
-  if (std::ssize(newcomers) < room) {
+  if (std::ssize(newcomers) < room && terms_.last_call > 0s) {
     if (!last_call_) {
       last_call_ = now + terms_.last_call;
       remarks_.push_back({fmt::format(

@@ -185,7 +185,10 @@ bool Generations::conclude(TimePoint now) {
 
 void Generations::assign_blame(const Failure& cause) {
   const auto blamed = std::find_if(chairs_.begin(), chairs_.end(), [&](const Chair& chair) {
-    if (!cause.rank) return cause.node_fault && chair.host == cause.host;
+    if (!cause.rank) {  // Not by host: several nodes may share one.
+      return cause.node_fault && chair.account &&
+             std::ranges::count(chair.account->failures, cause.summary, &Failure::summary) > 0;
+    }
     return *cause.rank >= chair.first_rank && *cause.rank < chair.first_rank + chair.workers;
   });
   Enrolled* node = blamed == chairs_.end() ? nullptr : roster_.find(blamed->holder);

@@ -110,16 +110,19 @@ void Coordinator::settle_inheritance(TimePoint now) {
   if (dead && reached(setup_.dead_since + kGuardianSweep, now)) {
     generations_->lose_predecessor(*predecessor_, "its agent died", true);
   }
-  uint64_t back = dead && ledger_.voters.contains(predecessor_->ticket) ? 1 : 0;
+  const bool written_off = dead || (ledger_.leased && now >= quiet_);
+  const bool absent = roster_.find(predecessor_->id) == nullptr;
+  uint64_t back = written_off && absent && ledger_.voters.contains(predecessor_->ticket) ? 1 : 0;
   for (const auto& [id, node] : roster_.nodes()) {
     back += ledger_.voters.contains(node.standing.ticket) ? 1 : 0;
   }
+  const TimePoint roll_closes = since_ + (back < ledger_.voters.size() ? terms_.answer() : 0s);
   if (generations_->any_unclaimed()) {
     // Every lease of an earlier term rests on a beat that one of this term's voters answered.
-    if (!reached(std::max(quiet_, since_ + terms_.answer()), now)) return;
+    if (!reached(std::max(quiet_, roll_closes), now)) return;
     generations_->lose_predecessor(*predecessor_, silent_for(terms_.node_timeout), false);
     generations_->lose_unclaimed();
-  } else if (back < ledger_.voters.size() && !reached(since_ + terms_.answer(), now)) {
+  } else if (!reached(roll_closes, now)) {
     return;
   }
   predecessor_.reset();

@@ -75,6 +75,9 @@ std::string Ballot::trouble_at(const Sighting& sighting) const {
 }
 
 std::string Ballot::awaited() const {
+  if (ledger().formed() && ledger().leader.id == node_.member.card().id) {
+    return "the job's other nodes, which may have gone on without this one";
+  }
   if (ledger().formed()) {
     return fmt::format(
         "the coordinator ({}), or for more than half of the job's {} to elect another",

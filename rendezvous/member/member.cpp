@@ -45,6 +45,8 @@ void Member::obey(const Order& order, TimePoint now) {
   if (same_job ? order.ledger.version.term < promised_ : ledger_.formed()) {
     return out_.hang_up(std::exchange(link_, kNoLink));
   }
+  // What happened before this node came is no news for it.
+  if (!same_job) announced_ = order.ledger.incident ? order.ledger.incident->generation : -1;
   accepted_ = true;
   promised_ = order.ledger.version.term;
   ledger_ = order.ledger;
@@ -129,7 +131,12 @@ void Member::follow_ledger(TimePoint now) {
 }
 
 bool Member::self_sufficient(TimePoint now) const {
-  return account_.running && !leased_ && now < std::max(progress_, heard_) + terms_.join_timeout;
+  const bool succeeded =
+      account_.seating == ledger_.seating && !account_.interrupted && account_.failures.empty();
+  const bool looks_on = !ledger_.leased && ledger_.phase == Phase::kRunning &&
+                        account_.leaving == 0 && (!seated() || succeeded);
+  return (account_.running ? !leased_ : looks_on) &&
+         now < std::max(progress_, heard_) + terms_.join_timeout;
 }
 
 void Member::paused(Duration span, TimePoint now) {
@@ -152,7 +159,7 @@ void Member::tick(TimePoint now) {
     leave_by_ = now + terms_.node_timeout;
   }
   if (account_.running && leased_ && now >= std::max(lease_, reprieve_)) {
-    fence(fmt::format("it lost contact with the coordinator ({})", ledger_.leader.host));
+    fence("it lost contact with " + counterpart());
   }
   if (link_ == kNoLink || link_ == kToOwnCoordinator) return;
   if (now < link_deadline()) return;
@@ -180,6 +187,12 @@ TimePoint Member::deadline() const {
   const bool remote = link_ != kNoLink && link_ != kToOwnCoordinator;
   if (remote && !warned_) next = std::min(next, link_deadline());
   return next;
+}
+
+std::string Member::counterpart() const {
+  if (ledger_.leader.id != card_.id)
+    return fmt::format("the coordinator ({})", ledger_.leader.host);
+  return terms_.backend == Backend::kEtcd ? "etcd" : "the job's other nodes";
 }
 
 void Member::report() { out_.send(link_, account_); }

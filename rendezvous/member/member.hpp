@@ -51,7 +51,7 @@ class Member {
   const std::optional<Outcome>& outcome() const { return outcome_; }
   /// Until then it has promised its coordinator to vote for no other.
   TimePoint bound_until() const { return heard_ + terms_.node_timeout; }
-  /// Whether it runs workers that need no coordinator to go on.
+  /// Whether it runs, or only waits for, workers that need no coordinator to go on.
   bool self_sufficient(TimePoint now) const;
 
  private:
@@ -67,6 +67,8 @@ class Member {
   TimePoint link_deadline() const;
   bool lapsed(TimePoint now) const;
   Outcome own_outcome() const;
+  /// On whom its lease depends, for a person.
+  std::string counterpart() const;
 
   const Terms& terms_;
   Card card_;

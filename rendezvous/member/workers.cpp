@@ -138,18 +138,18 @@ Outcome Member::own_outcome() const {
 void Member::give_up(const std::string& why, int exit_code) {
   if (outcome_) return;
   if (account_.leaving != 0) return finish(own_outcome());
-  if (ledger_.outcome) {  // It was decided, and those who heard so first have gone.
+  if (ledger_.outcome) {  // Most likely it stands, and those who heard so first have gone.
     if (ledger_.incident && ledger_.incident->generation > announced_) out_.add(*ledger_.incident);
-    return finish(*ledger_.outcome);
+    Outcome unconfirmed = *ledger_.outcome;
+    unconfirmed.reason += (unconfirmed.reason.empty() ? "" : "; ") + why;
+    return finish(std::move(unconfirmed));
   }
   if (seated()) {
-    const std::string& host = ledger_.leader.host;
-    out_.add(Incident{.generation = ledger_.generation,
-                      .cause = {.kind = IncidentKind::kNodeLost,
-                                .host = host,
-                                .summary = fmt::format("Contact with the job's coordinator ({}) "
-                                                       "was lost.",
-                                                       host)}});
+    out_.add(
+        Incident{.generation = ledger_.generation,
+                 .cause = {.kind = IncidentKind::kNodeLost,
+                           .host = ledger_.leader.host,
+                           .summary = fmt::format("Contact with {} was lost.", counterpart())}});
   }
   finish({Outcome::Kind::kFailed, exit_code, ledger_.restarts, why});
 }

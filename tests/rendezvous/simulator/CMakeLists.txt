@@ -1,0 +1,25 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(simulation OBJECT ${sources})
+set_target_properties(simulation PROPERTIES UNITY_BUILD ${MUSTER_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+target_link_libraries(simulation PUBLIC muster_rendezvous)
+
+add_executable(simulator)
+target_link_libraries(simulator PRIVATE simulation)
+muster_link_portably(simulator)
+add_dependencies(unit_tests simulator)
+
+if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT MUSTER_SANITIZE)
+  add_test(NAME simulator COMMAND simulator seeds 10000)
+else()
+  add_test(NAME simulator COMMAND simulator seeds 200)
+endif()
+
+file(GLOB scenarios CONFIGURE_DEPENDS ../scenarios/*.txt)
+foreach(scenario IN LISTS scenarios)
+  get_filename_component(name ${scenario} NAME_WE)
+  add_test(NAME scenario.${name} COMMAND simulator play ${scenario})
+endforeach()
+
+if(NOT MUSTER_SANITIZE)
+  include(PlantedBugs.cmake)
+endif()

@@ -1,0 +1,46 @@
+# planted_simulator has a copy of the state machines in which $PLANTED_BUG switches on one mistake.
+# Each mistake is a test, which passes if the simulator finds it.
+set(room ${PROJECT_SOURCE_DIR}/rendezvous)
+file(GLOB machines CONFIGURE_DEPENDS ${room}/coordinator/*.cpp ${room}/election/*.cpp
+     ${room}/member/*.cpp ${room}/participant.cpp ${room}/standalone/hosted_jobs.cpp)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${machines})
+set(copy [[
+#include <cstdlib>
+#include <cstring>
+#define PLANTED(name) [] { static const bool on = !strcmp(getenv("PLANTED_BUG"), name); return on; }()
+]])
+foreach(machine IN LISTS machines)
+  file(READ ${machine} text)
+  string(APPEND copy "${text}")
+endforeach()
+
+function(plant name right wrong complaint)
+  string(REPLACE "${right}" "(PLANTED(\"${name}\") ? (${wrong}) : (${right}))" changed "${copy}")
+  if(changed STREQUAL copy)
+    message(FATAL_ERROR "The bug ${name} has lost its place: `${right}` is not in rendezvous/")
+  endif()
+  set(copy "${changed}" PARENT_SCOPE)
+  add_test(NAME planted.${name} COMMAND planted_simulator seeds 10000)
+  set_tests_properties(planted.${name} PROPERTIES
+    ENVIRONMENT PLANTED_BUG=${name} PASS_REGULAR_EXPRESSION "seed [0-9]+: [^\n]*${complaint}")
+endfunction()
+
+plant(half_elects "2 * count(set, test) > set.size()" "2 * count(set, test) >= set.size()"
+      "(two generations|used again|disagree)")
+plant(lease_outlasts_office "std::min(authority_, node.acked + terms_.lease())"
+      "node.acked + terms_.lease()" "two generations")
+plant(successor_does_not_wait "std::max(quiet_, roll_closes)" "since_"
+      "two generations")
+plant(silence_is_short "node.heard + terms_.node_timeout" "node.heard + terms_.node_timeout / 2"
+      "two generations")
+plant(ranks_overlap "world_size += node->card.workers" "world_size += 1" "ranks are not unique")
+plant(successor_forgets "hello.ledger.version > ledger_.version" "false"
+      "(two generations|used again|disagree)")
+plant(nobody_stands "now >= member.bound_until() && !member.self_sufficient(now)" "false"
+      "did not resume")
+
+file(CONFIGURE OUTPUT planted.cpp CONTENT "@copy@" @ONLY)
+add_executable(planted_simulator ${CMAKE_CURRENT_BINARY_DIR}/planted.cpp)
+target_link_libraries(planted_simulator PRIVATE simulation)
+target_compile_options(planted_simulator PRIVATE $<$<CONFIG:Release>:-Og>)  # Quicker to compile.
+add_dependencies(unit_tests planted_simulator)

@@ -1,0 +1,251 @@
+#include "chaos.hpp"
+
+#include <fmt/core.h>
+
+#include <csignal>
+
+namespace muster::simulator {
+namespace {
+
+constexpr Duration kTimeout = 2s;
+constexpr int kEndless = 1000;
+
+Layout random_layout(Dice& dice) {
+  using Office = Layout::Office;
+  constexpr std::array kOffices{Office::kNodes,  Office::kNodes, Office::kNodes,
+                                Office::kStatic, Office::kStore, Office::kEtcd};
+  Layout layout{.office = kOffices.at(dice.between(0, kOffices.size() - 1)), .uneven = true};
+  layout.nodes = dice.one_in(100) ? dice.between(9, 12) : dice.between(2, 5);
+  RendezvousConfig& config = layout.config;
+  config.min_nodes = config.max_nodes = layout.nodes;
+  if (layout.office != Office::kStatic) {
+    layout.endpoints = dice.between(1, std::min(layout.nodes, 3));
+    config.max_nodes -= dice.one_in(4) ? 1 : 0;
+    config.min_nodes = dice.between(1, config.max_nodes);
+  }
+  config.restart.max_restarts = dice.one_in(6) ? dice.between(0, 2) : kEndless;
+  config.node_timeout = kTimeout;
+  config.last_call = dice.one_in(2) ? 0s : 1s;
+  config.join_timeout = 45s;
+  return layout;
+}
+
+class Chaos {
+ public:
+  Chaos(uint64_t seed, bool verbose)
+      : time_(seed, true),
+        log_(verbose ? Cluster::Log([this](const std::string& host, const std::string& text) {
+          fmt::print("{:9.4f} {:5} {}\n", to_seconds(time_.now()), host, text);
+        })
+                     : nullptr),
+        cluster_(time_, random_layout(dice_), log_) {}
+
+  Tale run() {
+    const Layout& layout = cluster_.layout();
+    note(0, fmt::format("office {}, {} hosts, {} endpoints, --nnodes {}:{}, --max-restarts {}",
+                        static_cast<int>(layout.office), layout.nodes, layout.endpoints,
+                        config_.min_nodes, config_.max_nodes, config_.restart.max_restarts));
+    cluster_.network.latency = dice_.one_in(4) ? 40ms : 1ms;
+    for (int host = 0; host <= cluster_.outside(); ++host) {
+      time_.after(dice_.up_to(300ms), [this, host] { cluster_.boot(host); });
+    }
+    time_.run(300ms);
+    if (!dice_.one_in(8)) time_.run(2 * kTimeout, [&] { return !cluster_.at_work().empty(); });
+    Tale tale;
+    for (const int faults = dice_.between(1, 10); tale.faults < faults && !over(); ++tale.faults) {
+      time_.run(dice_.one_in(3) ? kTimeout + dice_.up_to(kTimeout) : dice_.up_to(kTimeout));
+      strike();
+    }
+    time_.run(dice_.up_to(kTimeout));
+    tale.fate = calm();
+    tale.generations = cluster_.referee.generations();
+    return tale;
+  }
+
+ private:
+  bool over() const { return cluster_.referee.outcome() || cluster_.referee.founded_anew(); }
+
+  void note(int host, const std::string& what) {
+    if (log_) log_(cluster_.name_of(host), "** " + what);
+  }
+
+  int choose_host() {
+    for (const Node* node : cluster_.living()) {
+      if (node->coordinates() && dice_.one_in(3)) return node->host();
+    }
+    const bool outsider = cluster_.layout().office >= Layout::Office::kStore;
+    return dice_.between(0, cluster_.outside() - (outsider ? 0 : 1));
+  }
+
+  void strike() {
+    const int host = choose_host();
+    const int roll = dice_.between(0, 99);
+    if (roll < 25) return partition(host);
+    if (roll < 33) return heal();
+    if (roll < 45) return boot_one();
+    Process* process = cluster_.process(host);
+    if (process == nullptr || !process->alive()) return;
+    const auto act = [&](const char* what, auto* target, auto action) {
+      if (target == nullptr) return;
+      note(host, what);
+      std::invoke(action, target);
+    };
+    Node* node = cluster_.node(host);
+    if (roll < 57) return act("killed", process, &Process::kill);
+    if (roll < 65) return act("powered off", process, &Process::power_off);
+    if (roll < 77) return act("stopped", process, [this](Process* one) { stall(*one); });
+    if (roll < 82) return act("reset", process, [&](auto) { cluster_.network.reset_links(host); });
+    if (roll < 91) return act("a worker crashes", node, [](Node* one) { one->crash(false); });
+    if (roll < 95) return act("SIGTERM", node, [](Node* one) { one->leave(SIGTERM); });
+    if (roll < 97) return act("muster restart", node, &Node::request_restart);
+    if (roll < 98) return act("muster stop", node, &Node::request_stop);
+    act("the work is done", node, [this](auto) { finish_work(); });
+  }
+
+  void partition(int host) {
+    const int ways = dice_.between(0, 3);
+    const int companion = dice_.one_in(3) ? choose_host() : host;
+    const bool partial = dice_.one_in(3);
+    for (int other = 0; other <= cluster_.outside(); ++other) {
+      if (other == host || other == companion || (partial && dice_.one_in(2))) continue;
+      for (const int inside : std::set{host, companion}) {
+        note(inside, fmt::format("cut {} {}", std::array{"to", "from", "off", "off"}.at(ways),
+                                 cluster_.name_of(other)));
+        if (ways != 1) cluster_.network.cut(inside, other);
+        if (ways != 0) cluster_.network.cut(other, inside);
+      }
+    }
+    cluster_.referee.obscure(time_.now() + 1h);
+  }
+
+  void heal() {
+    note(0, "healed");
+    cluster_.network.heal();
+  }
+
+  void stall(Process& process) {
+    const Duration span =
+        dice_.one_in(2) ? kTimeout + dice_.up_to(kTimeout) : dice_.up_to(kTimeout);
+    process.stop();
+    cluster_.referee.obscure(time_.now() + span);
+    time_.after(span, [this, &process] {
+      note(process.host(), "resumed");
+      process.resume();
+    });
+  }
+
+  void boot_one() {
+    for (int host = 0; host <= cluster_.outside(); ++host) {
+      const Process* process = cluster_.process(host);
+      if (process == nullptr || process->alive() || dice_.one_in(3)) continue;
+      note(host, "started again");
+      return cluster_.boot(host);
+    }
+  }
+
+  void finish_work() {
+    for (Node* node : cluster_.at_work()) {
+      time_.after(dice_.up_to(300ms), [node, generation = node->plan().free_port] {
+        if (node->plan().free_port == generation) node->succeed();
+      });
+    }
+  }
+
+  /// Whether the living can still elect a coordinator, by the newest ledger that any of them has.
+  bool has_quorum() const {
+    const std::vector<Node*> living = cluster_.living();
+    const Ledger* newest = nullptr;
+    for (const Node* node : living) {
+      const Ledger& held = node->ledger();
+      if (held.formed() && (newest == nullptr || held.version > newest->version)) newest = &held;
+    }
+    if (newest == nullptr) return false;
+    const std::optional<Ledger>& recorded = cluster_.in_etcd();
+    if (recorded) newest = &*recorded;
+    const auto carried = [&](const TicketSet& voters) {
+      const auto count = std::ranges::count_if(living, [&](const Node* node) {
+        return node->ledger().incarnation == newest->incarnation && node->alive() &&
+               !node->leaving() && voters.contains(node->member().standing().ticket);
+      });
+      if (recorded) return count > 0;
+      return 2 * static_cast<uint64_t>(count) > voters.size();
+    };
+    return carried(newest->voters) &&
+           (newest->former_voters.empty() || carried(newest->former_voters));
+  }
+
+  /// Every host runs, and as many of them work as may.
+  bool whole() const {
+    const std::vector<Node*> living = cluster_.living();
+    const auto settled = [&](const Node* node) {
+      return !node->stopped() && node->member().is_accepted() &&
+             node->ledger().phase == Phase::kRunning;
+    };
+    return std::ssize(living) == cluster_.layout().nodes && std::ranges::all_of(living, settled) &&
+           std::ssize(cluster_.at_work()) == config_.max_nodes;
+  }
+
+  void keep_booting() {
+    if (over() || finishing_) return;
+    for (int host = 0; host <= cluster_.outside(); ++host) cluster_.boot(host);
+    time_.after(kTimeout / 2, [this] { keep_booting(); });
+  }
+
+  Fate calm() {
+    heal();
+    const bool quorate = has_quorum();
+    const std::vector<Node*> witnesses = cluster_.living();
+    keep_booting();
+    // A generation that has only just lost a node looks whole too, so it must last.
+    for (int generation = -1; !over() && generation != cluster_.referee.generations();) {
+      if (!time_.run(2 * config_.join_timeout, [&] { return over() || whole(); })) {
+        throw Violation("the job neither resumed nor ended");
+      }
+      generation = cluster_.referee.generations();
+      time_.run(kTimeout * 5 / 4, [&] { return over(); });
+      if (!whole()) generation = -1;
+      if (time_.now() > 10 * config_.join_timeout) throw Violation("the job never settles");
+    }
+    const Referee& referee = cluster_.referee;
+    const bool in_vain = quorate && !Terms::of(config_).rigid() &&
+                         std::ranges::none_of(witnesses, [](const Node* node) {
+                           return node->ledger().outcome || !node->gone();
+                         });
+    if (in_vain) throw Violation("the job did not resume, though enough of its nodes were left");
+    if (referee.founded_anew()) return quorate ? Fate::kFoundedAnew : Fate::kQuorumLost;
+    return conclude(!over());
+  }
+
+  Fate conclude(bool resumed) {
+    const Referee& referee = cluster_.referee;
+    const std::vector<Node*> last = cluster_.living();
+    finishing_ = true;
+    if (resumed) finish_work();
+    const bool all_gone = time_.run(2 * config_.join_timeout, [&] {
+      return referee.founded_anew() || std::ranges::none_of(last, [](const Node* node) {
+               return !node->gone() && node->ledger().formed();
+             });
+    });
+    if (!all_gone) throw Violation("a node outlived its job");
+    const auto failed = [](const Node* node) { return node->outcome().value().exit_code != 0; };
+    if (resumed && std::ranges::any_of(last, failed)) throw Violation("a healthy job failed");
+    if (!resumed && referee.outcome()->kind == Outcome::Kind::kFailed &&
+        config_.restart.max_restarts == kEndless) {
+      throw Violation("the job failed with restarts to spare");
+    }
+    return resumed ? Fate::kResumed : Fate::kEnded;
+  }
+
+  Timeline time_;
+  Dice& dice_ = time_.dice;
+  Cluster::Log log_;
+  Cluster cluster_;
+  const RendezvousConfig& config_ = cluster_.layout().config;
+  bool finishing_ = false;
+};
+
+}  // namespace
+
+Tale run_seed(uint64_t seed, bool verbose) { return Chaos(seed, verbose).run(); }
+
+}  // namespace muster::simulator

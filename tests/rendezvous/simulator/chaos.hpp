@@ -1,0 +1,24 @@
+// One seed's run: a random job, random faults, and then calm, in which the job must resume.
+#pragma once
+
+#include "cluster.hpp"
+
+namespace muster::simulator {
+
+enum class Fate {
+  kResumed,      ///< And then succeeded on every node.
+  kEnded,        ///< By its coordinator's verdict, amid the faults.
+  kQuorumLost,   ///< Too many nodes died at once, and the rest ended in time.
+  kFoundedAnew,  ///< See Referee::founded_anew().
+};
+
+struct Tale {
+  Fate fate = Fate::kResumed;
+  int faults = 0;
+  int generations = 0;
+};
+
+/// With `verbose`, prints all that happens. Throws Violation.
+Tale run_seed(uint64_t seed, bool verbose);
+
+}  // namespace muster::simulator

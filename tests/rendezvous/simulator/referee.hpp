@@ -1,0 +1,47 @@
+// What must hold at every moment, whatever the faults. Each call throws Violation.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "node.hpp"
+
+namespace muster::simulator {
+
+class Referee {
+ public:
+  explicit Referee(const Timeline& time) : time_(time) {}
+
+  void started(const Node& node, const std::vector<Node*>& living);
+  void succeeded(const Node& node);
+  void judged(const Node& node, const Incident& incident);
+  void ended(const Node& node, const Outcome& outcome);
+
+  /// Until then, some living node may be hidden from another.
+  void obscure(Duration until) { obscured_until_ = std::max(obscured_until_, until); }
+
+  /// New agents that could not know of the job have begun another. Nothing is judged after that.
+  bool founded_anew() const { return founded_anew_; }
+  const std::optional<Outcome>& outcome() const { return outcome_; }
+  int generations() const { return generations_; }
+
+ private:
+  bool is_of_the_job(const Node& node) const;
+  void judge_founding(const Node& node, const std::vector<Node*>& living);
+  void check_ranks(const Node& node);
+
+  const Timeline& time_;
+  uint64_t incarnation_ = 0;
+  Plan latest_;
+  std::map<int, std::pair<int, int>> seats_;  // Of the latest generation: first and end rank.
+  std::map<uint16_t, int> successes_;         // By generation.
+  bool work_done_ = false;
+  std::map<int, std::string> causes_;
+  std::optional<Outcome> outcome_;
+  Duration obscured_until_ = -1s;
+  bool founded_anew_ = false;
+  int generations_ = 0;
+};
+
+}  // namespace muster::simulator
