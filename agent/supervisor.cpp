@@ -70,6 +70,8 @@ void Supervisor::start() {
 
 void Supervisor::stop(StopKind kind, int signal) {
   run(lifecycle_.stop(kind, signal, Clock::now()));
+  // A service that is starting the workers may be waiting for something slow.
+  if (lifecycle_.phase() == Lifecycle::Phase::kSpawning) announce_stop();
 }
 
 void Supervisor::fail(Failure failure, StopKind kind) {

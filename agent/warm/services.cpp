@@ -47,7 +47,9 @@ class WarmService : public Service {
     if (!template_ && deaths_ < kMostDeaths) make_template();
   }
 
-  void stopping(StopKind /*kind*/) override { answer({}); }
+  void stopping(StopKind /*kind*/) override {
+    if (waiting_) deadline_.after(0s, [this] { answer({}); });
+  }
 
   void swept(const Task& done) override {
     if (!template_ || loading_) return done();
