@@ -88,3 +88,16 @@ def test_killing_the_agent_leaves_no_template(muster, install):
     job.agent().kill()
     job.wait()
     assert job.processes() == []
+
+
+def test_the_third_death_of_a_template_is_the_last(muster, install):
+    job = muster.start("--warm", muster.script(WAITING))
+    for death in range(3):
+        job.expect(f"generation {2 * death} True")
+        the_template(job).kill()
+        job.expect("the template was killed", death + 1)
+        for _ in range(2):
+            muster.start("restart").wait(0)
+    job.expect("from now on starts are cold")
+    job.expect("generation 6 False")
+    assert templates(job) == []

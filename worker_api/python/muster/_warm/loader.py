@@ -40,6 +40,7 @@ class Loader:
         self._refused: set[Import] = set()
         self._passed: set[str] = set()  # Barred modules whose needs have been queued.
         self._said: set[str] = set()
+        self._undone = 0  # Good imports that the last refusal took with it.
 
     def load(self, steps: list[Step]) -> None:
         """Returns in the process that is the template by then."""
@@ -114,11 +115,13 @@ class Loader:
             return
         os.close(write_end)
         step, refusal = None, Refusal("it ends the process when imported", [])
+        self._undone = -1
         with open(read_end) as news:
             for line in news:
                 kind, *details = json.loads(line)
                 if kind == "trying":
                     step = Import(details[0], tuple(details[1]))
+                    self._undone += 1
                 elif kind == "refused":
                     refusal = Refusal(**details[0])
                     break
@@ -151,7 +154,9 @@ class Loader:
                 lay_tripwires(layer)
                 self.layers.append(layer)
             pending.pop()
-            step = self._advance(pending) if time.monotonic() < deadline else None
+            self._undone -= 1  # Once those are made again, they are not risked a second time.
+            go_on = self._undone != 0 and time.monotonic() < deadline
+            step = self._advance(pending) if go_on else None
         linux.signal_at_parents_death(0)
         tell("done")
         os.close(news)
