@@ -1,5 +1,6 @@
 """A warm worker is as a cold one: most tests run one script both ways and compare."""
 
+import gzip
 import json
 import signal
 import sys
@@ -78,12 +79,16 @@ def test_every_trait_of_the_process(muster, install, program):
 )
 def test_endings(muster, install, ending, status):
     script = muster.script(f"""
-        import atexit, os, threading
+        import atexit, gzip, os, threading
         import heavy
         def fail():
             raise ValueError("boom")
         unclosed = open("unclosed.txt", "a")
         unclosed.write("flushed;")
+        archive = gzip.open("unclosed.gz", "ab")
+        archive.write(b"closed;")
+        heavy.log = open("library.txt", "a")
+        heavy.log.write("flushed;")
         atexit.register(print, "at exit")
         threading.Thread(target=lambda: (threading.main_thread().join(), print("joined"))).start()
         {ending}
@@ -96,6 +101,8 @@ def test_endings(muster, install, ending, status):
     if "kill" not in ending and "broken" not in ending:
         assert warm.out == "joined\nat exit\nlibrary at exit\n"
         assert (muster.folder / "unclosed.txt").read_text() == "flushed;" * 2
+        assert (muster.folder / "library.txt").read_text() == "flushed;" * 2
+        assert gzip.decompress((muster.folder / "unclosed.gz").read_bytes()) == b"closed;" * 2
 
 
 def test_what_an_import_prints_and_sets_happens_where_the_script_imports_it(muster, install):

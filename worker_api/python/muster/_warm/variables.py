@@ -6,7 +6,7 @@ import contextlib
 import os
 import sys
 from dataclasses import dataclass, field
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, Callable, Iterator
 
 from .places import package_of
@@ -65,7 +65,10 @@ def _families_sought(frame: FrameType, module: str) -> set[str]:
     """Guesses what a search through the whole environment is after, from the searcher's code."""
     words = {package_of(module).upper()}
     for caller in frames_from(frame):
-        constants = caller.f_code.co_consts
+        constants = list(caller.f_code.co_consts)
+        for inner in constants:  # A comprehension's code is a constant of its own.
+            if isinstance(inner, CodeType) and inner.co_name.startswith("<"):
+                constants += inner.co_consts
         words.update(c for c in constants if isinstance(c, str) and len(c) > 3 and c.isupper())
         if caller.f_code.co_name == "<module>":
             break

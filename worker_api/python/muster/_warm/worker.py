@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import fcntl
 import os
 import signal
@@ -11,7 +12,7 @@ import weakref
 from dataclasses import dataclass
 from typing import NoReturn
 
-from . import hazards, linux, seeds
+from . import ending, hazards, linux, seeds
 from .channel import Order, Request
 from .layers import Layer, Tripwire
 from .places import hidden_module, names_in, package_of
@@ -84,6 +85,7 @@ class Worker:
         _reopen_stdin()
         _restore_temporary_folders()
         seeds.reseed()
+        atexit.register(ending.thaw)
         if not os.read(gate, 1):
             os._exit(1)
         os.close(gate)
