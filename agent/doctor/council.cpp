@@ -33,9 +33,13 @@ void Council::convene(const Peers::Answers& answers) {
   bool all_known = true;
   for (int rank = 0; rank < std::ssize(nodes_); ++rank) {
     const auto answer = answers.find(rank);
+    if (answer != answers.end() && answer->second.empty()) {
+      excused_.push_back(rank);
+      continue;
+    }
     const auto present = decode<Attendance>(answer != answers.end() ? answer->second : "");
     const Check absence{"absent", Level::kFailure, "it gave no report",
-                        "give --preflight to every node, or to none"};
+                        "run muster doctor on it alone"};
     nodes_[rank] = present ? present->report : NodeReport{.host = "a node", .checks = {absence}};
     all_known = all_known && present && present->known;
     if (const Check* failure = first_failure(nodes_[rank].checks)) {
@@ -46,6 +50,13 @@ void Council::convene(const Peers::Answers& answers) {
     }
   }
   if (all_known) return finish();
+  if (!excused_.empty()) {
+    diagnosis_.checks.push_back(
+        {"unchecked", Level::kWarning,
+         fmt::format("{} {} went unchecked", excused_.size() == 1 ? "node" : "nodes",
+                     format_ranges(excused_)),
+         "give --preflight to every node"});
+  }
   std::ranges::move(compare_nodes(nodes_), std::back_inserter(diagnosis_.checks));
   try_across(TrialKind::kConnect);
 }
@@ -62,7 +73,9 @@ void Council::try_across(TrialKind kind) {
   const bool tcp = kind == TrialKind::kConnect;
   std::map<int, int> places;
   for (int rank = 0; rank < std::ssize(nodes_); ++rank) {
-    if (std::ranges::count(diagnosis_.bad_nodes, rank) == 0 && (tcp || nodes_[rank].can_reduce)) {
+    const bool sound = std::ranges::count(diagnosis_.bad_nodes, rank) == 0 &&
+                       std::ranges::count(excused_, rank) == 0;
+    if (sound && (tcp || nodes_[rank].can_reduce)) {
       places[rank] = tcp ? 1 : static_cast<int>(nodes_[rank].gpus.size());
     }
   }

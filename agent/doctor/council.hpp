@@ -13,6 +13,8 @@
 namespace muster::doctor {
 
 constexpr const char* kAttendTopic = "doctor.attend";
+/// A node tells node 0 that it awaits a diagnosis, which matters if node 0 has no council.
+constexpr const char* kWaitingTopic = "doctor.waiting";
 constexpr const char* kOrderTopic = "doctor.order";
 constexpr const char* kDiagnosisTopic = "doctor.diagnosis";
 
@@ -36,6 +38,7 @@ class Council {
   Progress progress_;
   Done done_;
   std::vector<NodeReport> nodes_;
+  std::vector<int> excused_;  ///< Nodes that run without --preflight.
   Diagnosis diagnosis_;
   std::optional<NodeSearch> search_;
   Referee referee_;

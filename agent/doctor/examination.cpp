@@ -62,6 +62,8 @@ void Examination::attend() {
     conclude(first_failure(own_->checks) != nullptr ? Diagnosis{.bad_nodes = {0}} : Diagnosis{});
   } else if (roll_call_) {
     std::exchange(roll_call_, nullptr)(encode(Attendance{*own_, known_}));
+  } else {
+    peers_.tell(0, kWaitingTopic, "");
   }
 }
 

@@ -44,9 +44,14 @@ void Prober::ask(const std::string& question, Duration limit, Done done) {
   done_ = std::move(done);
   answer_.clear();
   if (channel_) channel_->send(question + "\n");
-  limit_.after(death_.empty() ? limit : 0s, [this] {
-    conclude({death_.empty() ? Result::Status::kHangs : Result::Status::kFails, 0, death_});
-  });
+  // The limit passes in slices, so that a suspension of the job, however long, uses up only one.
+  constexpr int kSlices = 10;
+  count_down(death_.empty() ? limit / kSlices : 0s, kSlices);
+}
+
+void Prober::count_down(Duration slice, int left) {
+  if (left > 0) return limit_.after(slice, [this, slice, left] { count_down(slice, left - 1); });
+  conclude({death_.empty() ? Result::Status::kHangs : Result::Status::kFails, 0, death_});
 }
 
 void Prober::receive(std::string_view bytes) {

@@ -29,6 +29,7 @@ class Prober {
   bool running() const { return child_ && child_->running(); }
 
  private:
+  void count_down(Duration slice, int left);
   void receive(std::string_view bytes);
   void conclude(Result result);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "agent/doctor/examination.hpp"
+#include "agent/doctor/wire.hpp"
 
 namespace muster::doctor {
 namespace {
@@ -57,6 +58,7 @@ class Preflight final : public Service {
   void concluded(const Diagnosis& diagnosis, const std::vector<NodeReport>& /*nodes*/) {
     const int rank = node_.plan()->node_rank;
     if (rank == 0) warn_of(diagnosis.checks);
+    if (withdrawn_) return;
     if (diagnosis.healthy()) {
       if (news_) say("passed in " + format_duration(Clock::now() - start_), false);
       return ready_();
@@ -68,11 +70,7 @@ class Preflight final : public Service {
     if (failure != diagnosis.checks.end() && std::ranges::count(diagnosis.bad_nodes, rank) > 0) {
       withdraw(*failure);
     } else if (rank == 0 && !someone_withdraws(diagnosis)) {
-      const Check& cause = *first_failure(diagnosis.checks);
-      node_.fail({.time = wall_time(),
-                  .summary = "preflight: " + cause.summary,
-                  .remedy = cause.remedy,
-                  .permanent = true});
+      fail_job(*first_failure(diagnosis.checks));
     }
   }
 
@@ -83,7 +81,17 @@ class Preflight final : public Service {
   }
 
   void withdraw(const Check& failure) {
-    if (!std::exchange(withdrawn_, true)) node_.job().withdraw("preflight: " + one_line(failure));
+    if (std::exchange(withdrawn_, true)) return;
+    // No spare can join such a job, and its only node is not "lost".
+    if (node_.spec().rendezvous.backend == Backend::kLocal) return fail_job(failure);
+    node_.job().withdraw("preflight: " + one_line(failure));
+  }
+
+  void fail_job(const Check& cause) {
+    node_.fail({.time = wall_time(),
+                .summary = "preflight: " + cause.summary,
+                .remedy = cause.remedy,
+                .permanent = true});
   }
 
   Node& node_;
@@ -94,6 +102,21 @@ class Preflight final : public Service {
   bool withdrawn_ = false;
 };
 
+/// Nodes that do have --preflight would otherwise wait long for this one.
+void excuse_from_preflight(Node& node) {
+  node.peers().serve(kAttendTopic,
+                     [](int, const std::string&, const Peers::Reply& reply) { reply(""); });
+  node.peers().serve(kWaitingTopic, [&node, said = false](int from, const std::string&,
+                                                          const Peers::Reply&) mutable {
+    node.peers().tell(from, kDiagnosisTopic, encode(Diagnosis{}));
+    if (std::exchange(said, true)) return;
+    node.events().publish(Notice{
+        "preflight: node 0 and the links between nodes went unchecked; give --preflight to every "
+        "node",
+        true});
+  });
+}
+
 }  // namespace
 }  // namespace muster::doctor
 
@@ -101,9 +124,7 @@ namespace muster {
 
 void add_preflight_services(Node& node, Services& services) {
   if (node.spec().preflight) return services.push_back(std::make_unique<doctor::Preflight>(node));
-  // Node 0 would otherwise wait long for this node's report.
-  node.peers().serve(doctor::kAttendTopic,
-                     [](int, const std::string&, const Peers::Reply& reply) { reply(""); });
+  doctor::excuse_from_preflight(node);
 }
 
 }  // namespace muster

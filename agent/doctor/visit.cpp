@@ -35,6 +35,8 @@ Visit::Visit(const JobSpec& spec, const std::vector<int>& signals, Fd guardian_l
                     .checked = [](const NodeReport&) {},
                     .concluded = std::bind_front(&Visit::concluded, this)}) {
   if (config_.backend == Backend::kLocal) config_.endpoints.clear();
+  // Given a running job's flags, it must not be taken for one more of that job's nodes.
+  config_.run_id += "-doctor";
 }
 
 Outcome Visit::run() {

@@ -51,8 +51,8 @@ class Machine:
 
     def set(self, **values):
         """Changes the machine: driver, cuda, nccl, nvml_status (what nvmlInit returns), nvml_hangs,
-        cuda_hangs, network (a fault of NCCL's with other machines), network_cure (a variable that
-        avoids it), context_ms and communicator_ms (how long each takes to make)."""
+        cuda_hangs, nccl_hangs, network (a fault of NCCL's with other machines), network_cure (a
+        variable that avoids it), context_ms and communicator_ms (how long each takes to make)."""
         self._values.update(values)
         lines = []
         for key, value in self._values.items():

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import socket
+import time
 
 import pytest
 from support.gpus import FOREIGN_PID, GIB, LOST, Machine
@@ -197,4 +198,19 @@ def test_preflight_that_fails_starts_no_worker(muster, machine):
     )
     assert job.out == ""
     assert "gives wrong data between GPUs 0 and 2" in job.report["incidents"][0]["summary"]
-    assert "NCCL_P2P_DISABLE=1" in job.err
+    assert "remedy: set NCCL_P2P_DISABLE=1" in job.err
+    assert job.report["restarts"] == 0
+
+
+def test_time_in_which_the_job_is_suspended_is_no_hang(muster, machine, tmp_path):
+    machine.set(count=2, nccl_hangs=True)
+    job = muster.start("--preflight", "--no-python", "true", env={**machine.env, **SHORT})
+    until(lambda: list(tmp_path.glob("nccl-*")), "an all-reduce")
+    processes = job.processes()
+    for process in processes:
+        process.suspend()
+    time.sleep(SHORT["MUSTER_DOCTOR_TIMEOUT"])
+    machine.set(nccl_hangs=0)
+    for process in processes:
+        process.resume()
+    assert "hangs" not in job.wait(0).err

@@ -95,6 +95,7 @@ Status ncclCommInitRank(Communicator** out, int size, UniqueId id, int rank) {
   const Meeting::Rank own{hash(machine), hash(machine + variable("NCCL_HOSTID")),
                           stand_in_current_gpu()};
   self->meeting->ranks.at(rank) = own;
+  hang_on("nccl_hangs");
   self->barrier();
   if (rank == 0) ::unlink(self->path.c_str());
   for (int peer = 0; peer < size; ++peer) {
