@@ -113,7 +113,7 @@ class Inquest {
       if (std::ranges::count_if(groups, first) == 1) group = groups.data();
     }
     const bool uncounted = name == "recv" || name == "send" || name.ends_with("_group");
-    if (group == nullptr || group->count == 0 || uncounted) return name;
+    if (group == nullptr || group->count == 0 || group->mixed || uncounted) return name;
     if (name == kSomeCollective) name = group->operation.empty() ? "collective" : group->operation;
     return fmt::format("{} #{}", name, group->count);
   }

@@ -24,6 +24,7 @@ struct GroupCount {
   std::string operation;          ///< Where the count is of one kind only, as NCCL's are.
   std::optional<double> timeout;  ///< Seconds, after which the library itself gives up.
   std::vector<Probe> probes;
+  bool mixed = false;  ///< Sends and receives may be in the count, so it compares with no other.
 };
 
 enum class Life {

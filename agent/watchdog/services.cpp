@@ -102,7 +102,7 @@ class WatchService final : public Service {
 
   void report() {
     if (!sentry_ || !desk_) return;
-    NodeSample sample = sentry_->look(desk_->busy());
+    NodeSample sample = sentry_->look(desk_->has_traced());
     sample.stopping = stopping_;
     if (warden_) return warden_->receive(0, std::move(sample));
     node_.peers().tell(0, kSampleTopic, encode(sample));

@@ -10,13 +10,15 @@ std::vector<Standing> standings(const std::vector<RankSample>& ranks) {
   struct Spread {
     long long least;
     long long most;
+    bool mixed = false;
   };
   std::unordered_map<std::string_view, Spread> spreads;
   for (const RankSample& rank : ranks) {
     for (const GroupCount& group : rank.groups) {
       Spread& spread =
           spreads.try_emplace(group.id, Spread{group.count, group.count}).first->second;
-      spread = {std::min(spread.least, group.count), std::max(spread.most, group.count)};
+      spread = {std::min(spread.least, group.count), std::max(spread.most, group.count),
+                spread.mixed || group.mixed};
     }
   }
   std::vector<Standing> result;
@@ -24,6 +26,7 @@ std::vector<Standing> standings(const std::vector<RankSample>& ranks) {
     Standing& standing = result.emplace_back();
     for (const GroupCount& group : rank.groups) {
       const Spread& spread = spreads.at(group.id);
+      if (spread.mixed) continue;
       if (group.count > spread.least && standing.ahead_in == nullptr) standing.ahead_in = &group;
       standing.behind |= group.count < spread.most;
     }

@@ -7,7 +7,7 @@
 namespace muster::watchdog {
 
 #define MUSTER_WATCH_FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
-MUSTER_WATCH_FIELDS(GroupCount, id, backend, size, count, operation, timeout, probes)
+MUSTER_WATCH_FIELDS(GroupCount, id, backend, size, count, operation, timeout, probes, mixed)
 MUSTER_WATCH_FIELDS(RankSample, rank, host, gpu, pids, life, activity, beats, step, phase_changes,
                     phase, phase_limit, phase_began, bursts, background_bursts, join_timeout,
                     connected, left, moves, pending, groups)

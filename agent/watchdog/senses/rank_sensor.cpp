@@ -46,10 +46,11 @@ void RankSensor::look(const std::vector<GpuSample>& gpus, bool unwinding) {
   if (moved) last_move_ = now;
 
   const long long turns = sample_.connected && !moved ? turns_of(counts().thread) : 0;
-  if (std::exchange(turns_, turns) == turns && turns != 0) {
-    sample_.background_bursts += bursts_ - sample_.bursts;
-  }
+  asleep_ = turns != 0 && (turns == turns_ || (unwinding && asleep_));
+  turns_ = turns;
+  if (asleep_) sample_.background_bursts += bursts_ - sample_.bursts;
   sample_.bursts = bursts_;
+  if (unwinding && !moved) return usage_.reset();
   measure(gpus, now);
 }
 

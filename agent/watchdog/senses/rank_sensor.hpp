@@ -22,8 +22,8 @@ class RankSensor {
 
   void heard(std::string_view output);
 
-  /// Brings sample() up to date. `gpus` are the latest readings of its own GPUs. While `unwinding`,
-  /// a tracer is muster's own.
+  /// Brings sample() up to date. `gpus` are the latest readings of its own GPUs. `unwinding` says
+  /// that muster has traced it meanwhile, which wakes its threads and is no sign of life.
   void look(const std::vector<GpuSample>& gpus, bool unwinding);
 
   const RankSample& sample() const { return sample_; }
@@ -64,6 +64,7 @@ class RankSensor {
   std::optional<TimePoint> last_burst_;
   long long bursts_ = 0;
   long long turns_ = 0;
+  bool asleep_ = false;  ///< The training thread has not run since the look before.
   std::optional<Usage> usage_;
 };
 

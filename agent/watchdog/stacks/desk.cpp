@@ -23,12 +23,13 @@ std::string fitted_answer(std::vector<RankStacks> stacks, int node_count) {
 
 void StackDesk::request(Depth depth, Peers::Reply reply) {
   queue_.emplace_back(depth, std::move(reply));
-  if (!busy()) serve_next();
+  if (!gathering_) serve_next();
 }
 
 void StackDesk::serve_next() {
   gathering_.reset();
   if (queue_.empty()) return;
+  traced_ = true;
   std::vector<Subject> subjects;
   for (const Worker& worker : node_.workers()) {
     if (!worker.running()) continue;

@@ -18,7 +18,8 @@ class StackDesk {
       : node_(node), sentry_(sentry), archive_(archive) {}
 
   void request(Depth depth, Peers::Reply reply);
-  bool busy() const { return gathering_.has_value(); }
+  /// Whether the workers have been traced since the last call.
+  bool has_traced() { return std::exchange(traced_, gathering_.has_value()); }
 
  private:
   void serve_next();
@@ -28,6 +29,7 @@ class StackDesk {
   Archive& archive_;
   std::deque<std::pair<Depth, Peers::Reply>> queue_;
   std::optional<Gathering> gathering_;
+  bool traced_ = false;
 };
 
 }  // namespace muster::watchdog

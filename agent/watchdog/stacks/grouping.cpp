@@ -16,14 +16,20 @@ std::vector<std::string> lines_of(const Stack& stack) {
   return lines;
 }
 
-/// The call that it is blocked in, and then the frames that a user knows.
-Stack shortened(const Stack& stack) {
-  Stack frames = essence_of(stack);
-  if (frames.size() < stack.size()) frames.insert(frames.begin(), stack.front());
+/// The call that it is blocked in, the one that the user's code made, and then that code.
+std::vector<std::string> brief_lines_of(Stack stack) {
   const auto entry = std::ranges::find_if(
-      frames, [](const Frame& frame) { return !frame.python && frame.function == "main"; });
-  if (entry != frames.end()) frames.erase(entry + 1, frames.end());
-  return frames;
+      stack, [](const Frame& frame) { return !frame.python && frame.function == "main"; });
+  if (entry != stack.end()) stack.erase(entry + 1, stack.end());
+  auto own = std::ranges::find_if(stack, is_users);
+  if (own == stack.end()) own = std::ranges::find_if(stack, &Frame::python);
+  std::vector<std::string> lines = lines_of(stack);
+  const auto above = own - stack.begin();
+  if (own != stack.end() && above > 4) {
+    lines.erase(lines.begin() + 2, lines.begin() + above - 2);
+    lines[1] = "...";
+  }
+  return lines;
 }
 
 class Grouper {
@@ -37,7 +43,7 @@ class Grouper {
     if (is_new) {
       const std::string title =
           (role.empty() ? "" : ", in a " + role + ",") + " at " + place_of(stack);
-      groups_.push_back({{}, printable(title), lines_of(brief_ ? shortened(stack) : stack)});
+      groups_.push_back({{}, printable(title), brief_ ? brief_lines_of(stack) : lines_of(stack)});
     }
     std::vector<int>& ranks = groups_[entry->second].ranks;
     if (ranks.empty() || ranks.back() != rank) ranks.push_back(rank);

@@ -11,7 +11,7 @@
 namespace muster::watchdog {
 
 /// Equal stacks together: first those of `culprit`, then the rarest. A title names the ranks and
-/// the user's own frame. Unless `complete`, most native frames are left out, and other threads and
+/// the user's own frame. Unless `complete`, most library frames are left out, and other threads and
 /// child processes are shown for `culprit` alone.
 std::vector<StackGroup> group_stacks(const std::vector<RankStacks>& stacks,
                                      std::optional<int> culprit, bool complete);

@@ -125,8 +125,15 @@ def test_a_job_that_is_suspended_and_resumed(muster, with_muster):
 
 def test_a_rank_that_a_native_debugger_holds(muster):
     job, pids = start_beating(muster)
-    attach = f"import ctypes; exit(ctypes.CDLL(None).ptrace(16, {pids[1]}, 0, 0) or rest())"
-    if muster.spawn(muster.env["PYTHON_EXEC"], script(muster, attach, "tracer.py")).wait().status:
+    tracer = muster.script(
+        f"""
+        import ctypes, time
+        if ctypes.CDLL(None).ptrace(16, {pids[1]}, 0, 0): exit(77)  # PTRACE_ATTACH
+        time.sleep({LONGER})
+    """,
+        "tracer.py",
+    )
+    if muster.spawn(muster.env["PYTHON_EXEC"], tracer).wait().status == 77:
         pytest.skip("this user may not trace another process")
     os.kill(pids[1], signal.SIGCONT)
     finish(muster, job)
@@ -176,17 +183,17 @@ numbers = torch.ones(4)
 """
 
 
-def test_silent_steps_evaluation_on_rank_0_a_subgroup_and_a_pipeline(muster):
+def test_silent_steps_a_subgroup_a_pipeline_and_evaluation_on_one_rank(muster):
     body = """
 pair = dist.new_group([1, 2])
 def silently(step):
     for _ in range(35): step(); time.sleep(0.1)
     dist.barrier()
 silently(lambda: dist.all_reduce(numbers))
-if RANK == 0: meanwhile(lambda: (print("evaluating", flush=True), time.sleep(0.2)))
-dist.barrier()
 silently(lambda: RANK and dist.all_reduce(numbers, group=pair))
 silently(lambda: RANK and (dist.send(numbers, 2) if RANK == 1 else dist.recv(numbers, 1)))
+if RANK == 2: meanwhile(lambda: (print("evaluating", flush=True), time.sleep(0.2)))
+dist.barrier()
 dist.destroy_process_group()
 """
     flags = ("--nproc-per-node", 3, "--warm", *STRICT)

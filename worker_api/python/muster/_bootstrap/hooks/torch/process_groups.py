@@ -34,6 +34,7 @@ class _Reporter:
         self.lock = _thread.allocate_lock()  # Held while the thread is inside torch.
         self.c10d: Any = None  # None while there is no process group.
         self.messages = 0
+        self.mixed: set[int] = set()  # The ids of the groups that have carried any.
         self._started = False
         self._retired = 0  # The counts of groups that are gone.
         self._groups: dict[str, dict[str, Any]] = {}
@@ -91,12 +92,13 @@ class _Reporter:
 
     def _look(self, slot: int, due: float) -> None:
         groups = {}
-        for name, size, backend in _backends(self.c10d._world):
+        for name, (owner, size, backend) in _backends(self.c10d._world).items():
             group = groups[name] = self._groups.get(name) or _describe(name, size, backend)
             late = time.time() - due
             count = backend._get_sequence_number_for_group()
             group["count"] = count
-            if slot:
+            group["mixed"] = id(owner) in self.mixed
+            if slot and not group["mixed"]:
                 group["probes"] = [*group["probes"][1 - _KEPT_PROBES :], (slot, late, count)]
         self._retired += sum(old["count"] for key, old in self._groups.items() if key not in groups)
         regrouped, self._groups = groups.keys() != self._groups.keys(), groups
@@ -123,8 +125,8 @@ class _Reporter:
         os.pwrite(self._file, line.encode(), 0)
 
 
-def _backends(world: Any) -> list[tuple[str, int, Any]]:
-    """A name on which all members agree, the size and the counter of each group's backends."""
+def _backends(world: Any) -> dict[str, tuple[Any, int, Any]]:
+    """Each group, its size and each of its backends, by a name on which all members agree."""
     found = {}
     for group, name in list(world.pg_names.items()):
         ranks = world.pg_group_ranks.get(group)
@@ -132,8 +134,8 @@ def _backends(world: Any) -> list[tuple[str, int, Any]]:
             backend = group._get_backend(device)
             kind = backend.name()
             if kind in ("gloo", "nccl", "xccl"):
-                found[f"{name}/{next(iter(ranks))}/{kind}"] = (len(ranks), backend)
-    return [(name, size, backend) for name, (size, backend) in found.items()]
+                found[f"{name}/{next(iter(ranks))}/{kind}"] = (group, len(ranks), backend)
+    return found
 
 
 def _describe(name: str, size: int, backend: Any) -> dict[str, Any]:
@@ -158,6 +160,26 @@ def announce_joining(timeout: Any) -> None:
         _own_reporter().joining(timeout.total_seconds())
 
 
+def _count_messages(group_type: Any, name: str) -> None:
+    """Sends and receives may be all that a pipeline does.
+
+    Some of torch's counters leave them out. Others count them, and then differ from rank to rank.
+    """
+    method = getattr(group_type, name)
+
+    def counted(*arguments: Any, **options: Any) -> Any:
+        if _reporter is not None:
+            _reporter.messages += 1
+            _reporter.mixed.update(map(id, arguments[:1]))
+        try:
+            return method(*arguments, **options)
+        except BaseException as error:
+            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+            raise
+
+    setattr(group_type, name, counted)
+
+
 @after_import("torch.distributed.distributed_c10d", since=(2, 1))
 def follow_groups(c10d: Any) -> None:
     set_default = c10d._update_default_pg
@@ -171,21 +193,5 @@ def follow_groups(c10d: Any) -> None:
 
     if _WATCHED:
         c10d._update_default_pg = _update_default_pg
-        for method in ("send", "recv", "recv_anysource"):
+        for method in ("send", "recv", "recv_anysource", "monitored_barrier"):
             _count_messages(c10d.ProcessGroup, method)
-
-
-def _count_messages(group_type: Any, name: str) -> None:
-    """torch's counters leave out sends and receives, which are all that a pipeline may do."""
-    method = getattr(group_type, name)
-
-    def counted(*arguments: Any, **options: Any) -> Any:
-        if _reporter is not None:
-            _reporter.messages += 1
-        try:
-            return method(*arguments, **options)
-        except BaseException as error:
-            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
-            raise
-
-    setattr(group_type, name, counted)
