@@ -52,7 +52,9 @@ class ParcelReceiver {
 
   void take(std::list<Caller>::iterator caller, std::string_view bytes) {
     const std::string_view due = std::string_view(expected_).substr(caller->received, bytes.size());
-    const size_t right = std::ranges::mismatch(bytes, due).in1 - bytes.begin();
+    // Comparing byte by byte would be slower than a good network.
+    const size_t right =
+        bytes == due ? bytes.size() : std::ranges::mismatch(bytes, due).in1 - bytes.begin();
     caller->received += right;
     if (right == bytes.size() && caller->received < expected_.size()) return;
     const double rate =

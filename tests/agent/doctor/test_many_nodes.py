@@ -68,6 +68,8 @@ def test_it_bisects_to_the_node_that_spoils_an_all_reduce(doctor, machines):
     job = doctor(nodes, status=1)
     job.expect(r"gives wrong data; the fault is with \S+ \(node 3\), and the others work")
     assert "Result: node 3 FAILED, of 5 nodes" in job.out
+    if "WARN" not in job.out:  # This machine's own limits may be worth a remark.
+        assert job.out.count(": passed its own checks, with 1 GPU\n") == 5
 
 
 def test_a_fault_of_all_nodes_gets_the_setting_that_avoids_it(doctor, machines):

@@ -103,6 +103,11 @@ def test_free_gpus_leave_out_the_busy_and_say_who_is_there(launch, machine):
     assert f"(pid {os.getpid()}, 3 GiB); GPU 2 has 9 GiB in use" in layout.err
 
 
+def test_only_the_largest_of_many_processes_are_named(launch, machine):
+    machine.gpu(0, processes={FOREIGN_PID + size: size * GIB for size in range(1, 7)})
+    assert "3 GiB), and 2 more" in launch("--gpus free").err
+
+
 def test_an_inherited_list_bounds_the_choice_and_keeps_its_form(launch, machine):
     assert launch(CUDA_VISIBLE_DEVICES="3,1").visible == ["3,1"] * 2
     assert launch("--gpus 1", CUDA_VISIBLE_DEVICES="3,1").visible == ["1"]
