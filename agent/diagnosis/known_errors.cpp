@@ -173,6 +173,15 @@ constexpr auto kKnownErrors = std::to_array<KnownError>({
      .context = {"cuda:0 and cuda:", "and cuda:0", "other tensors on cuda:"},
      .remedy = "a tensor is on another device than the model; call torch.cuda.set_device with "
                "LOCAL_RANK first, and write \"cuda\", not \"cuda:0\""},
+    {.signs = {"does not match the world size", "But your machine only has"},
+     .context = {"Lightning", "You requested gpu"},
+     .when = When::kIsolated,
+     .remedy = "each worker sees only its own GPU, so give Lightning devices=1, and the job's "
+               "number of workers as num_nodes"},
+    {.signs = {"does not match the world size"},
+     .context = {"Lightning"},
+     .remedy = "Lightning's devices and num_nodes must agree with the launch, and this node runs "
+               "{workers}; set devices to that, or change --nproc-per-node"},
     {.signs = {"Cannot re-initialize CUDA in forked subprocess"},
      .remedy = "a forked child, such as a DataLoader's worker, used CUDA; keep the dataset on the "
                "CPU, or pass multiprocessing_context=\"spawn\""},

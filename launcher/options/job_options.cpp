@@ -85,12 +85,14 @@ void check_inert_flags(const Settings& settings, std::vector<std::string>& warni
   }
 }
 
-std::set<std::string> read_silenced(const Settings& settings) {
+std::set<std::string> parse_finding_ids(std::string_view list) {
   std::set<std::string> ids;
-  const std::string list = settings.text("silence");
   for (const std::string_view piece : split(list, ',')) {
     std::string id(trim(piece));
     std::ranges::replace(id, '-', '_');
+    parse_choice(
+        id, {"all", "not_distributed", "unsharded_data", "input_bound", "idle_gpu", "stray_context",
+             "cpu_starved", "self_spawning", "straggler", "bad_timer_request"});
     ids.insert(id);
   }
   return ids;
@@ -131,7 +133,8 @@ JobSpec read_job(const Launch& launch) {
   spec.bootstrap = !settings.on("no-bootstrap");
   spec.warm = settings.on("warm");
   spec.preflight = settings.on("preflight");
-  spec.silenced_findings = read_silenced(settings);
+  spec.silenced_findings =
+      settings.read("silence", parse_finding_ids).value_or(std::set<std::string>());
   spec.report_path = settings.text("report");
   spec.metrics = read_metrics(settings);
   spec.torchrun_status = launch.as_torchrun;

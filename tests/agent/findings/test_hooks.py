@@ -1,6 +1,5 @@
 """The hooks behind the findings change no result, and one that breaks costs only evidence."""
 
-import os
 import sys
 
 from support.findings import findings_of
@@ -65,4 +64,24 @@ def test_a_torch_with_none_of_the_expected_insides_is_left_alone(muster):
         print(torch.__version__)
     """)
     job = muster.run("--quiet", script)
-    assert (job.out, job.err) == ("9.0" + os.linesep, "")
+    assert (job.out, job.err) == ("9.0\n", "")
+
+
+def test_batches_are_compared_by_a_bounded_sample(muster):
+    muster.script("__version__ = '1.0'\n_utils = None\nclass Tensor: ...", "torch/__init__.py")
+    script = muster.script("""
+        import torch, types
+        from _muster_bootstrap.hooks.torch._batch_digest import digest
+
+        def nested(depth):
+            return [nested(depth - 1)] if depth else 1
+
+        assert digest("a" * 1023 + "b") != digest("a" * 1024)
+        assert digest("ab" + "a" * 1023) == digest("a" * 1025)
+        assert digest([0] * 15 + [1]) != digest([0] * 16) == digest([0] * 16 + [1])
+        assert digest([[0] * 16] * 4 + [1]) == digest([[0] * 16] * 4)
+        assert digest(nested(6)) is not None and digest(nested(7)) is None
+        assert digest(types.SimpleNamespace(a=1)) == digest({"a": 1}) != digest({"a": 2})
+        assert digest(types.SimpleNamespace(_a=1)) is None
+    """)
+    muster.run(script)

@@ -1,5 +1,7 @@
 """How findings are told. The workers send what the hooks would, which spares them PyTorch."""
 
+import re
+
 import pytest
 from support.findings import findings_of
 from support.nodes import free_port
@@ -42,3 +44,8 @@ def test_what_only_the_last_exit_proves_reaches_every_nodes_report(muster):
     nodes = [muster.start(f"--node-rank={node}", *flags, report=True) for node in (0, 1)]
     for node in nodes:
         assert set(findings_of(node.wait(0))) == {"not_distributed", "unsharded_data"}
+
+
+def test_a_mistyped_id_is_refused(muster):
+    job = muster.run("--silence=idle_gpus", "--no-python", "true", status=2)
+    assert re.search("--silence.*idle_gpus.* idle_gpu", job.err), job
