@@ -63,7 +63,8 @@ def test_the_cuda_trainer_gives_them_after_a_rank_is_killed(muster, ranks):
 @pytest.mark.gpu
 def test_the_ddp_trainer_runs_over_nccl(muster):
     flags = ("--nproc-per-node", 2, "--share-gpu")
-    job = muster.run(*flags, DDP, "model.pt", "--steps", 300, env={"NCCL_DEBUG": "VERSION"})
+    steps = ("--steps", 100, "--every", 5)  # By step 50 the loss has reached its noise.
+    job = muster.run(*flags, DDP, "model.pt", *steps, env={"NCCL_DEBUG": "VERSION"})
     job.expect("NCCL version")
     job.expect("starts at step 0, on cuda:0", 2)
     assert_it_learns(job)
