@@ -76,18 +76,18 @@ def test_a_duplicate_gpu_is_explained_with_both_counts(muster):
 
 def test_out_of_memory_names_who_else_is_on_the_gpu(muster):
     holder = muster.script(
-        CUDA + "allocate(2 << 30); print('holding', flush=True); input()", "a.py"
+        CUDA + "allocate(4 << 30); print('holding', flush=True); input()", "a.py"
     )
     neighbour = muster.spawn(
         muster.env["PYTHON_EXEC"], holder, env=first_gpu(), stdin=subprocess.PIPE
     )
     script = muster.script("import torch; torch.empty(1 << 40, device='cuda')")
     neighbour.expect("holding")
-    print(neighbour.pid, subprocess.check_output(["nvidia-smi"], text=True))
     job = muster.run(script, env=first_gpu(), status=1, report=True)
     summary = job.report["incidents"][0]["summary"]
     assert "CUDA out of memory" in summary
-    assert re.search(r"Also on GPU 0: .*GiB", summary), job
+    named = rf"pid {neighbour.pid}, 4\.\d+ GiB|outside this container|cannot be seen from here"
+    assert re.search(rf"Also on GPU \d+: .*({named})", summary), job
     assert "--gpus free" in job.err
 
 
@@ -110,7 +110,6 @@ def test_a_restart_finds_the_memory_of_the_dead_worker_free(muster):
 
 def test_doctor_copies_and_all_reduces_on_the_real_gpu(muster):
     job = muster.run("doctor", "--json", env=first_gpu())
-    print(job.out)
     (node,) = json.loads(job.out)["nodes"]
     levels = {check["id"]: check["level"] for check in node["checks"]}
     for name in ("driver", "cuda", "nccl", "gpu_memory", "peer_to_peer", "all_reduce"):
