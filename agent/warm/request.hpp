@@ -11,6 +11,7 @@
 //   unfit N WHY              none could
 //   moved PID                that process is the template now; end the one before
 //   outdated                 a new template is needed before the next request
+//   refused TEXT             for the trace alone
 //   loading, idle, saved, ready TEXT, note TEXT, warning TEXT
 #pragma once
 

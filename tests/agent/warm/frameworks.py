@@ -7,8 +7,8 @@ import sys
 inherited = set(sys.modules)
 
 # ruff: noqa: E402
+import torch  # isort: skip (or it is imported twice, as Lightning's trial is thrown away)
 import lightning
-import torch
 import torch.distributed as dist
 from accelerate import Accelerator
 from torch.distributed.device_mesh import init_device_mesh
@@ -119,8 +119,7 @@ def main():
     with open(f"result-{generation}-{dist.get_rank()}.json", "w") as file:
         json.dump(result, file)
     dist.barrier()
-    dist.destroy_process_group()
-    sys.exit(0 if train is with_lightning else 10 + generation)
+    os._exit(0 if train is with_lightning else 10 + generation)  # Quicker than a clean end.
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ HEAVY = {
     "torch.distributed.fsdp",
     "accelerate",
     "transformers.trainer",
-    "lightning",
+    "lightning_utilities",  # Lightning itself reads the rank when imported.
 }
 
 
@@ -20,7 +20,9 @@ HEAVY = {
 def test_each_framework_trains_in_forked_workers(muster, device):
     script = Path(__file__).with_name("frameworks.py")
     flags = ["--warm", "--nproc-per-node=2", "--max-restarts=4"]
-    job = muster.run(*flags, *(["--share-gpu"] if device == "cuda" else []), script, device)
+    flags += ["--share-gpu"] if device == "cuda" else []
+    job = muster.run(*flags, script, device, env={"MUSTER_TRACE": 1})
+    assert "muster bootstrap:" not in job.err  # Its hooks meet modules that are loaded already.
     seeds = set()
     for generation, framework in enumerate(FRAMEWORKS):
         files = sorted(muster.folder.glob(f"result-{generation}-*.json"))
@@ -33,6 +35,7 @@ def test_each_framework_trains_in_forked_workers(muster, device):
             assert result["loaders"] >= 2
             assert HEAVY - set(result["inherited"]) == set(), job.err
             seeds.add(result["seed"])
+    assert "each worker imports lightning itself" in job.err
     assert len(seeds) == 2 * len(FRAMEWORKS)
 
 

@@ -29,6 +29,15 @@ def test_a_late_import_is_warm_in_the_next_generation(muster, install):
     assert job.out == "False False\nTrue False\n"
 
 
+def test_an_optional_import_that_fails_keeps_nothing_out(muster, install):
+    install("optional", "raise ImportError('not on this machine')")
+    for name in ("early", "late"):
+        install(name, "try: import optional\nexcept ImportError: pass")
+    script = muster.script(LATE.replace("import late", "import early, late"))
+    job = muster.run("--warm", "--max-restarts=1", script, "--late")
+    assert job.out == "False False\nTrue False\n"
+
+
 def test_it_is_remembered_across_runs_of_the_same_command_only(muster, install):
     install("late")
     script = muster.script(LATE)

@@ -165,6 +165,7 @@ class Loader:
     def _accept(self, refusal: Refusal, step: Import, pending: list[Step]) -> None:
         """Bars what was refused, and queues in its place the modules that it had asked for."""
         self._refused.add(step)
+        self._channel.send("refused", f"{step.module}: {refusal.reason or refusal.error}")
         # In `from a import b`, the fault may lie with b alone.
         modules = refusal.modules + ([] if step.names else [step.module])
         lasting = refusal.lasting or refusal.reason in self._memory.barred.values()
@@ -172,6 +173,8 @@ class Loader:
             self._rules.barred.setdefault(module, refusal.reason)
             if lasting:
                 self._memory.barred[module] = refusal.reason
+        if refusal.error and step.module in self._memory.imported:
+            self._memory.imported.remove(step.module)  # A worker tried it, and did without.
         needs = [name for name in refusal.started if not self._bar_on(name)]
         if modules:
             self._say(modules[-1])

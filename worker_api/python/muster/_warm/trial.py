@@ -35,6 +35,7 @@ class Refusal:
     modules: list[str]  # The offender, and those that were importing it.
     started: list[str] = field(default_factory=list)  # All that the import had asked for.
     lasting: bool = False  # It will hold in the next run too.
+    error: str = ""  # What a failing import raised.
 
 
 def is_real_import(name: str) -> bool:
@@ -80,8 +81,8 @@ class Trial:
             try:
                 with watch_reads(layer.reads, self._check_reads, layer.root):
                     __import__(self._step.module, fromlist=self._step.names)
-            except BaseException:
-                self._refuse("", [])
+            except BaseException as error:
+                self._give_up(Refusal("", [], self._needs(), error=repr(error)))
             sys.meta_path.remove(self)
             layer.modules = [name for name in list(sys.modules) if name not in known]
             hazard = baseline.hazard() if layer.modules else None
@@ -105,14 +106,17 @@ class Trial:
         self._threads = threads
         if not is_real_import(name):
             return
-        if name in self._rules.barred:
+        if self._rules.barred.get(name):  # One that merely fails may be optional to its importer.
             self._refuse(self._rules.barred[name], importing())
         if path is None and self._rules.places.is_own(name):
             self._refuse(f"it imports {name}, which is the user's own code", importing())
         self._started.append(name)
 
     def _refuse(self, reason: str, modules: list[str], lasting: bool = False) -> NoReturn:
-        self._give_up(Refusal(reason, modules, self._started, lasting))
+        self._give_up(Refusal(reason, modules, self._needs(), lasting))
+
+    def _needs(self) -> list[str]:
+        return [name for name in self._started if name in sys.modules]
 
     def _check_reads(self) -> None:
         for name in sorted(self._rules.varying | self._rules.changed):
