@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 
 import pytest
 from support.findings import findings_of
@@ -81,6 +82,31 @@ def test_in_a_container_the_owners_are_unknown(muster):
     finding = stage.findings_after(3)["stray_context"]
     assert "Whose they are is unknown" in finding["summary"]
     assert finding["rank"] is None
+
+
+@pytest.mark.parametrize("use", [30, 99])
+def test_waiting_for_input_counts_only_if_the_gpu_goes_hungry(muster, use):
+    machine = Machine(muster.folder, 1).gpu(0, use=use)
+    script = muster.script("""
+        from _muster_bootstrap import notes
+
+        def report(steps, **loading):
+            notes.send("training", steps=steps, grouped=False, samples={}, loading=loading)
+
+        report(1)
+        print("training", flush=True)
+        input()
+        report(100, batches=100, elapsed=30, waited=21)
+    """)
+    env = {**machine.env, "MUSTER_TRACE": 1}
+    job = muster.start(script, env=env, report=True, stdin=subprocess.PIPE)
+    job.expect("^training")
+    job.expect(SAMPLE, job.err.count(SAMPLE) + 2)
+    job.process.stdin.write(b"\n")
+    job.process.stdin.close()
+    found = findings_of(job.wait(0))
+    assert set(found) == ({"input_bound"} if use == 30 else set())
+    assert use != 30 or re.search("70% of the time.*30% on average", job.err)
 
 
 def on_one_cpu(muster, busy_workers):

@@ -44,11 +44,10 @@ def test_ranks_on_two_nodes_are_compared_and_both_nodes_are_told(muster):
 
 @pytest.mark.gpu
 def test_a_real_gpu_that_waits_for_its_loader(muster):
-    starved = muster.start("--nproc-per-node=1", TRAINER, "no_loader_workers", report=True)
-    fed = muster.start("--nproc-per-node=1", TRAINER, report=True)
-    assert set(findings_of(starved.wait(0))) == {"input_bound"}
-    print(starved.err)
-    assert findings_of(fed.wait(0)) == {}
+    starved = muster.run("--nproc-per-node=1", TRAINER, "no_loader_workers", report=True)
+    print(starved.err)  # It gives the GPU's use only if no other test is on the GPU.
+    assert set(findings_of(starved)) == {"input_bound"}
+    assert findings_of(muster.run("--nproc-per-node=1", TRAINER, report=True)) == {}
 
 
 SPAWNER = """
