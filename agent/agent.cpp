@@ -160,10 +160,12 @@ void Agent::on_stop_signal(int number, bool relayed) {
                              : spec_.stop.requested_grace;
   supervisor_.allow(grace);
   if (supervisor_.busy()) {
-    notice(
-        fmt::format("got {}; the workers have {} to finish{}", signal_name(number),
-                    format_duration(grace), number == SIGINT ? " (Ctrl-C again kills them)" : ""),
-        false);
+    const std::string time = number == SIGTERM && spec_.stop.scheduler_grace
+                                 ? "until the scheduler kills them"
+                                 : format_duration(grace) + " to finish";
+    notice(fmt::format("got {}; the workers have {}{}", signal_name(number), time,
+                       number == SIGINT ? " (Ctrl-C again kills them)" : ""),
+           false);
   }
   if (!outcome_) job_->leave(number);
   supervisor_.stop(StopKind::kRequested, number);

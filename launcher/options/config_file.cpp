@@ -76,6 +76,11 @@ const Flag& flag_of_key(std::string_view key, const toml::node& node) {
 }
 
 toml::table parse_toml(std::string_view text, std::string_view name) {
+  // The parser recurses for each part of a dotted key, and sets no limit of its own.
+  constexpr int kMostDots = 4096;
+  if (std::ranges::count(text, '.') > kMostDots) {
+    throw UsageError(fmt::format("{} is over the limit of {} dots", name, kMostDots));
+  }
   try {
     return toml::parse(text);
   } catch (const toml::parse_error& error) {

@@ -42,7 +42,7 @@ using enum Flag::Trait;
 inline constexpr auto kProgram = std::to_array<Flag>({
   {"module", "", "Run SCRIPT as a module, as python -m does.", kTorchrun, "", 'm'},
   {"no-python", "", "Execute SCRIPT itself, looking for it in PATH.", kTorchrun},
-  {"run-path", "", "Run SCRIPT through runpy.run_path.", kTorchrun},
+  {"run-path", "", "Run SCRIPT as a script, whatever -m, --no-python and PYTHON_EXEC say.", kTorchrun},
   {"pass-local-rank", "", "Put --local-rank=N before the script's arguments, as torch.distributed.launch does."},
   {"role", "NAME", "The workers' ROLE_NAME, and the prefix of teed lines (default: default).", kTorchrun},
   {"warm", "", "Import heavy modules once, and fork every worker from that process."},

@@ -14,7 +14,9 @@ namespace {
 
 /// Frameworks that ask SLURM for their rank would else give one rank to all of a task's workers.
 std::map<std::string, std::string> slurm_aliases() {
-  return {{"SLURM_PROCID", "RANK"},
+  // They apply in the order of their names, so the first keeps the task's own number, for sweeps.
+  return {{"MUSTER_SLURM_PROCID", "SLURM_PROCID"},
+          {"SLURM_PROCID", "RANK"},
           {"SLURM_LOCALID", "LOCAL_RANK"},
           {"SLURM_NTASKS", "WORLD_SIZE"},
           {"SLURM_NPROCS", "WORLD_SIZE"},

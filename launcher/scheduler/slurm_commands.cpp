@@ -52,10 +52,12 @@ void requeue_job(const Environment& environment) {
 Command srun_command(const Launch& launch, const std::vector<std::string>& arguments, int nodes) {
   // muster decides what the end of one task or one node means for the others.
   Command command{.arguments = {"srun", fmt::format("--nodes={}", nodes), "--kill-on-bad-exit=0",
-                                "--wait=0", "--no-kill", "--disable-status", "--unbuffered"},
+                                "--wait=0", "--no-kill", "--disable-status"},
                   .environment = launch.environment};
   auto& words = command.arguments;
   Environment& environment = command.environment;
+  // Prompts and progress bars need it, but it gives each task a terminal, which a log must not see.
+  if (::isatty(STDOUT_FILENO) == 1) words.emplace_back("--unbuffered");
   if (environment.contains("SLURM_STEP_ID")) words.emplace_back("--overlap");
   std::erase_if(environment, [](const auto& entry) { return describes_this_step(entry.first); });
 

@@ -1,0 +1,132 @@
+"""--hostfile, over a real ssh to a real sshd."""
+
+import signal
+
+import pytest
+from support.daemons import processes_on
+from support.jobs import until
+from support.ssh import SshHosts
+from support.worlds import ALL_REDUCE, one_world, probe
+
+LINGER = "(setsid sleep 1000 &); echo ready; sleep 1000 & wait"
+
+
+@pytest.fixture(scope="module")
+def ssh():
+    with SshHosts("ann", "bob") as hosts:
+        yield hosts
+
+
+def start(muster, ssh, hosts, *arguments, **options):
+    (muster.folder / "hosts").write_bytes(hosts.encode())
+    return ssh.start(muster, "--hostfile", "hosts", *arguments, **options)
+
+
+def check_nothing_is_left(ssh):
+    until(lambda: ssh.strays() == [], "the hosts to be empty")
+
+
+@pytest.mark.namespaces
+def test_one_terminal_starts_every_host_and_gathers_the_output(muster, ssh):
+    hosts = f"\ufeff# étage 2\r\nbob slots=2\r\n\r\n{ssh.user}@ann\tslots=1 # old\r\nlocalhost\r\n"
+    worker = probe(muster, 'printf "%s|" "$PWD" "$WORDS" "$@" >&2; echo >&2')
+    odd = "it's \"a b\" `id` *;\\"
+    job = start(muster, ssh, hosts, "--no-python", worker, odd, "", env={"WORDS": odd}, report=True)
+    one_world(job.wait(0).out, ["bob", "bob", "ann", "desk"])
+    assert job.err.count(f"{muster.folder}|{odd}|{odd}||\n") == 4
+    assert job.report["outcome"] == "succeeded"
+    check_nothing_is_left(ssh)
+
+
+@pytest.mark.namespaces
+def test_pytorch_all_reduces_with_the_terminals_own_host_first(muster, ssh):
+    env = {"MUSTER_SSH": f"ssh -F {ssh.config}", "PATH": muster.env["PATH"]}
+    job = start(muster, ssh, "localhost\nann\n", muster.script(ALL_REDUCE), env=env)
+    assert job.wait(0).out == "sum 3\n" * 2
+
+
+@pytest.mark.namespaces
+def test_a_crash_is_told_once_and_gives_its_status(muster, ssh):
+    worker = probe(muster, '[ "$RANK" = 1 ] && exit 255; exec sleep 1000')
+    job = start(muster, ssh, "ann\nbob\n", "--max-restarts=1", "--no-python", worker, report=True)
+    assert job.wait(255).err.count("crash: rank 1") == 2
+    assert [(one["rank"], one["host"]) for one in job.report["incidents"]] == [(1, "bob")] * 2
+    check_nothing_is_left(ssh)
+
+
+@pytest.mark.namespaces
+def test_signals_reach_every_host(muster, ssh):
+    traps = "trap 'echo warned' USR1; trap 'echo saved; exit' INT"
+    worker = probe(muster, f"{traps}; echo ready; while :; do sleep 0.2; done")
+    job = start(muster, ssh, "ann\nbob\n", "--no-python", worker, report=True)
+    job.expect("^ready", 2)
+    job.signal(signal.SIGUSR1)
+    job.expect("^warned", 2)
+    job.signal(signal.SIGINT)
+    assert job.wait(130).out.count("saved") == 2
+    assert job.report["outcome"] == "stopped"
+    check_nothing_is_left(ssh)
+
+
+@pytest.mark.namespaces
+def test_killing_the_terminals_process_leaves_nothing(muster, ssh):
+    worker = probe(muster, f"trap '' TERM; {LINGER}")
+    job = start(muster, ssh, "ann\nbob\nlocalhost\n", "--shutdown-timeout=1", "--no-python", worker)
+    job.expect("^ready", 3)
+    job.signal(signal.SIGKILL)
+    check_nothing_is_left(ssh)
+
+
+@pytest.mark.namespaces
+def test_a_lost_connection_ends_that_hosts_workers_and_the_job(muster, ssh):
+    job = start(muster, ssh, "ann\nbob\n", "--no-python", probe(muster, LINGER))
+    job.expect("^ready", 2)
+    next(one for one in processes_on([ssh.desk]) if "bob" in one.cmdline()).kill()
+    assert job.wait().status != 0
+    assert "lost the connection to bob" in job.err
+    check_nothing_is_left(ssh)
+
+
+@pytest.mark.namespaces
+def test_a_host_that_cannot_be_reached_starts_nothing_unless_the_job_can_do_without(muster, ssh):
+    worker = ["--no-python", probe(muster)]
+    job = start(muster, ssh, "ann\nclosed\n", *worker, report=True).wait(1)
+    assert "cannot start muster on closed" in job.err
+    assert "Connection refused" in job.err
+    assert (job.out, job.report["outcome"]) == ("", "failed")
+    check_nothing_is_left(ssh)
+
+    job = start(muster, ssh, "closed\nann\nbob\n", "--nnodes=2", *worker).wait(0)
+    one_world(job.out, ["ann", "bob"])
+
+
+@pytest.mark.namespaces
+def test_a_script_that_is_missing_there_names_the_host(muster, ssh):
+    job = start(muster, ssh, "ann\n", "absent.py").wait(2)
+    assert "ann: cannot open the script absent.py" in job.err
+
+
+@pytest.mark.parametrize(
+    ("hosts", "flags", "message"),
+    [
+        ("a slots=2\nb slot=2", "", "hosts:2: cannot read 'b slot=2'"),
+        ("a slots=2", "--nproc-per-node 4", "hosts:1 gives a 2 slots, but --nproc-per-node 4"),
+        ("a\nb", "--nnodes 3", "hosts lists 2 hosts, but --nnodes 3"),
+        ("a\nb", "--master-addr localhost", "is a different place on each"),
+        ("a\nb", "--standalone", "contradicts --standalone"),
+        ("a\nb", "--tee 9", "--tee: '9'"),
+    ],
+)
+def test_a_mistake_shows_before_any_connection(muster, hosts, flags, message):
+    muster.script(hosts, "hosts")
+    env = {"MUSTER_SSH": "touch -- connected"}
+    job = muster.run("--hostfile", "hosts", *flags.split(), "train.py", env=env, status=2)
+    assert message in job.err
+    assert not (muster.folder / "connected").exists()
+
+
+def test_a_dry_run_shows_each_hosts_command(muster):
+    muster.script("a slots=2\nme@b", "hosts")
+    plan = muster.run("--hostfile=hosts", "--dry-run", "--tee=3", "train.py", "x y").out
+    assert "muster run --nproc-per-node=2 --tee=3 -- train.py 'x y'\n" in plan
+    assert " -l me b " in plan

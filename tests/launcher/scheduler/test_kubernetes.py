@@ -1,0 +1,77 @@
+"""Kubernetes, by the names and variables that it gives to pods. No real one runs."""
+
+import pytest
+from support.jobs import ROOT
+from support.network import Network
+from support.worlds import one_world, probe, workers_in
+
+EXAMPLES = ROOT / "examples" / "kubernetes"
+IN_A_POD = {"KUBERNETES_SERVICE_HOST": "10.77.0.250"}
+
+
+def manifest(name):
+    yaml = pytest.importorskip("yaml")
+    return {part["kind"]: part for part in yaml.safe_load_all((EXAMPLES / name).read_text())}
+
+
+def run_pods(muster, pods, variables):
+    """Starts the last pod first, and returns the output of all."""
+    command = ["--no-python", probe(muster)]
+    jobs = [
+        muster.start(*command, prefix=pod.prefix, env={**IN_A_POD, **variables(index)})
+        for index, pod in reversed(list(enumerate(pods)))
+    ]
+    return "".join(job.wait(0).out for job in jobs)
+
+
+@pytest.mark.namespaces
+def test_the_indexed_job_of_the_examples(muster):
+    parts = manifest("indexed-job.yaml")
+    job = parts["Job"]["spec"]
+    pod = job["template"]["spec"]
+    assert pod["subdomain"] == parts["Service"]["metadata"]["name"]
+    env = {entry["name"]: entry.get("value", "a secret") for entry in pod["containers"][0]["env"]}
+    names = [f"{parts['Job']['metadata']['name']}-{index}" for index in range(job["completions"])]
+    with Network(names=False) as network:
+        domain = f"{pod['subdomain']}.default.svc.cluster.local"
+        pods = [network.add(name, [f"{name}.{domain}"]) for name in names]
+        out = run_pods(muster, pods, lambda index: {**env, "JOB_COMPLETION_INDEX": index})
+    one_world(out, names)
+
+
+@pytest.mark.namespaces
+def test_kubeflows_fixed_job(muster):
+    roles = manifest("pytorch-job.yaml")["PyTorchJob"]["spec"]["pytorchReplicaSpecs"]
+    names = [f"train-{role.lower()}-{n}" for role in roles for n in range(roles[role]["replicas"])]
+
+    def variables(index):
+        own = {"MASTER_ADDR": "service", "MASTER_PORT": 23456}
+        told = {**own, "NNODES": len(names), "NODE_RANK": index, "NPROC_PER_NODE": 2}
+        # The operator also sets these, for scripts that run without a launcher.
+        own.update(RANK=index, WORLD_SIZE=2 * len(names))
+        return {**own, **{f"PET_{name}": value for name, value in told.items()}}
+
+    with Network(names=False) as network:
+        pods = [network.add(name, ["service"] * (name == names[0])) for name in names]
+        out = run_pods(muster, pods, variables)
+    one_world(out, [name for name in names for _ in range(2)])
+
+
+@pytest.mark.namespaces
+def test_kubeflows_elastic_job(muster):
+    env = {"PET_RDZV_BACKEND": "c10d", "PET_RDZV_ENDPOINT": "service:23456", "PET_NNODES": "1:2"}
+    env["PET_RDZV_CONF"] = "last_call_timeout=200"
+    with Network(names=False) as network:
+        pods = [network.add("train-worker-0", ["service"]), network.add("train-worker-1")]
+        out = run_pods(muster, pods, lambda _: env)
+    assert sorted(worker["RANK"] for worker in workers_in(out)) == ["0", "1"]
+
+
+def test_a_pod_that_cannot_name_the_first_says_what_to_set(muster):
+    env = {**IN_A_POD, "JOB_COMPLETION_INDEX": 917, "PET_NNODES": 1000}
+    assert "set PET_MASTER_ADDR" in muster.run("--no-python", "true", env=env, status=2).err
+
+
+def test_an_indexed_job_of_separate_pods_is_a_sweep(muster):
+    env = {**IN_A_POD, "JOB_COMPLETION_INDEX": 3}
+    assert muster.run("--no-python", "printenv", "WORLD_SIZE", env=env).out == "1\n"

@@ -1,0 +1,118 @@
+"""A running job on a real SLURM: signals, requeueing, failures, and commands from the login host."""
+
+import json
+import re
+
+import pytest
+from support.daemons import processes_on
+from support.jobs import ROOT, until
+from support.worlds import probe
+
+pytestmark = pytest.mark.namespaces
+
+EXAMPLES = ROOT / "examples" / "slurm"
+
+STEPS = """
+    import itertools, os, time, muster
+    if os.environ.get("SLURM_RESTART_COUNT"):
+        raise SystemExit(print("resumed"))
+    for step in itertools.count():
+        if muster.should_stop(step):
+            break
+        if step == 0:
+            print("training")
+        time.sleep(0.05)
+    print("saved", step)
+"""
+
+
+def test_a_warning_reaches_the_workers_and_a_clean_checkpoint_requeues(muster, slurm):
+    batch = slurm.submit(muster, EXAMPLES / "requeue.sbatch", arguments=[muster.script(STEPS)])
+    batch.expect("training", 4)
+    slurm.ask("scancel", "--signal=USR1", batch.id)
+    batch.expect("resumed", 4)
+    batch.wait()
+    steps = re.findall(r"saved (\d+)", batch.out)
+    assert steps == steps[:1] * 4
+    assert batch.out.count("requeueing job") == 1
+
+
+def test_a_warning_for_the_batch_shell_alone_and_no_requeue_after_a_failed_save(muster, slurm):
+    worker = probe(muster, "trap 'exit $((RANK * 7))' USR1; echo ready; sleep 1000 & wait")
+    script = f"exec muster --requeue --no-python {worker}"
+    batch = slurm.submit(muster, script, "--nodes=2", "--requeue")
+    batch.expect("ready", 2)
+    slurm.ask("scancel", "--batch", "--signal=USR1", batch.id)
+    assert batch.wait("FAILED") == 7
+    assert "requeueing" not in batch.out
+
+
+def test_scancel_lets_the_workers_save_and_leaves_nothing(muster, slurm):
+    deaf = "(trap '' TERM; setsid sleep 1000 &)"
+    worker = probe(muster, f"{deaf}; trap 'echo saved; exit' TERM; echo ready; sleep 1000 & wait")
+    batch = slurm.submit(muster, f"srun muster --no-python {worker}", "--nodes=2", "--gres=gpu:2")
+    batch.expect("ready", 4)
+    slurm.ask("scancel", batch.id)
+    batch.wait("CANCELLED")
+    assert slurm.strays() == []
+    assert batch.out.count("saved") == 4
+    assert "until the scheduler kills them" in batch.out
+    assert "crash" not in batch.out
+
+
+def test_a_step_that_is_killed_outright_leaves_nothing(muster, slurm):
+    worker = probe(muster, "(setsid sleep 1000 &); echo ready; sleep 1000")
+    batch = slurm.submit(muster, f"srun muster --no-python {worker}", "--nodes=2")
+    batch.expect("ready", 2)
+    slurm.ask("scancel", f"{batch.id}.0")
+    batch.wait("FAILED")
+    assert slurm.strays() == []
+
+
+def test_a_crash_restarts_every_task_and_gives_srun_its_status(muster, slurm):
+    then = 'touch $MUSTER_GENERATION.$RANK; [ "$RANK" = 3 ] || exec sleep 1000\n'
+    then += "until [ $(ls $MUSTER_GENERATION.* | wc -l) = 4 ]; do sleep 0.1; done; exit 42"
+    command = ["muster", "--max-restarts=1", "--report=r.json", "--no-python", probe(muster, then)]
+    job = slurm.start(muster, "srun", "--nodes=2", "--ntasks=4", *command).wait(42)
+    assert job.out.count("worker ") == 8
+    report = json.loads((muster.folder / "r.json").read_text())
+    assert [incident["rank"] for incident in report["incidents"]] == [3, 3]
+    assert job.processes() == []
+
+
+def test_a_spare_takes_the_place_of_the_first_node(muster, slurm):
+    worker = probe(muster, '[ "$MUSTER_GENERATION" != 0 ] || exec sleep 1000')
+    batch = slurm.submit(muster, EXAMPLES / "spare-node.sbatch", arguments=["--no-python", worker])
+    batch.expect("worker HOST", 4)
+    first = re.search(r"HOST=node(\d) RANK=0", batch.out)[1]
+    guardian = min(
+        (one for one in processes_on([slurm.nodes[int(first) - 1]]) if one.name() == "muster"),
+        key=lambda one: len(one.parents()),
+    )
+    guardian.kill()
+    batch.expect("worker HOST", 8)
+    until(lambda: batch.processes() == [], "the job's end")
+    hosts = re.findall(r"HOST=node(\d)", batch.out)[4:]
+    assert set(hosts) == {"1", "2", "3"} - {first}
+    assert "the job has failed" not in batch.out
+
+
+@pytest.mark.parametrize("example", ["train.sbatch", "task-per-gpu.sbatch"])
+def test_the_login_host_reaches_a_job_by_its_id(muster, slurm, example):
+    batch = slurm.submit(muster, EXAMPLES / example, arguments=[muster.script(STEPS)])
+    batch.expect("training", 4)
+
+    def command(*words):
+        return slurm.start(muster, "muster", *words, batch.id).wait(0).out
+
+    status = json.loads(command("status", "--json"))
+    status = status.get("jobs", [status])[0]
+    assert status["scheduler_job"] == batch.id
+    assert [rank["rank"] for rank in status["ranks"]] == [0, 1, 2, 3]
+    assert len({rank["host"] for rank in status["ranks"]}) == 2
+    assert "train.py" in command("stacks")
+    command("restart")
+    batch.expect("training", 8)
+    command("stop")
+    batch.expect("saved", 8)
+    until(lambda: batch.processes() == [], "the job's end")
