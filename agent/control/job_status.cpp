@@ -58,6 +58,8 @@ void add_incident(JobStatus& status, const Incident& incident, double time) {
               {incident.generation, kind, cause.rank, cause.host, time, cause.summary});
   if (status.generation == incident.generation) {
     status.state = incident.restarting ? job_state::kRestarting : job_state::kStopping;
+  } else if (status.generation < incident.generation) {
+    status.state = job_state::kWaiting;  // The job has run without this node.
   }
 }
 

@@ -65,7 +65,9 @@ void OutputSource::read_own(const std::string& request_text, const Peers::Reply&
   };
   reader_.run(std::move(job), [this, reply, is_last_chance](const OwnOutput& output) {
     reply(output.lines);
-    if (is_last_chance && !output.more) release();
+    // The last lines may still be on their way to the file, or the answer to another node. A
+    // follower that asks once more has them.
+    if (is_last_chance && !output.more && std::exchange(caught_up_, true)) release();
   });
 }
 
@@ -73,6 +75,7 @@ void OutputSource::let_follower_finish(const Task& done) {
   constexpr Duration kPatience = 1s;
   if (!last_followed_ || Clock::now() - *last_followed_ > 2 * kPatience) return done();
   release_ = done;
+  caught_up_ = false;
   lingering_.after(kPatience, [this] { release(); });
 }
 

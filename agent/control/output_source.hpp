@@ -25,6 +25,7 @@ class OutputSource {
   Node& node_;
   size_t asking_ = 0;
   std::optional<TimePoint> last_followed_;
+  bool caught_up_ = false;
   Task release_;
   Timer lingering_;
   Background reader_;

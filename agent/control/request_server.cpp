@@ -1,5 +1,6 @@
 #include "agent/control/request_server.hpp"
 
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -26,7 +27,12 @@ RequestServer::RequestServer(Loop& loop, Fd listening, Protocol protocol, Limits
     : loop_(loop),
       protocol_(std::move(protocol)),
       limits_(limits),
-      listener_(loop, std::move(listening), [this](Fd socket) { admit(std::move(socket)); }) {}
+      listener_(loop, std::move(listening), [this](Fd socket) { admit(std::move(socket)); }) {
+  // Clients must never hold the descriptors that a restart needs.
+  if (rlimit open_files{}; ::getrlimit(RLIMIT_NOFILE, &open_files) == 0) {
+    limits_.clients = std::clamp<size_t>(open_files.rlim_cur / 16, 1, limits_.clients);
+  }
+}
 
 RequestServer::~RequestServer() = default;
 

@@ -25,7 +25,7 @@ class RequestServer {
 
   /// Past a limit on all clients together, the one that has waited longest is dropped.
   struct Limits {
-    size_t clients = 128;  ///< More than are accepted in one turn, so that each gets a hearing.
+    size_t clients = 128;  ///< And at most a sixteenth of the limit on descriptors.
     size_t unread_bytes = 64 << 20;
     Duration to_ask = 10s;
     Duration to_finish = 120s;

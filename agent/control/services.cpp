@@ -70,7 +70,8 @@ class ControlService : public Service {
         std::all_of(node_.workers().begin(), node_.workers().end(),
                     [](const Worker& one) { return one.exit && one.exit->success(); });
     const bool failed = !std::exchange(asked_to_stop_, false) && !all_well;
-    if (failed && status_.restarts < status_.max_restarts) return done();
+    const bool recovers = failed && status_.restarts < status_.max_restarts;
+    if (std::exchange(asked_to_restart_, false) || recovers) return done();
     output_.let_follower_finish(done);
   }
 
@@ -127,6 +128,7 @@ class ControlService : public Service {
       output_.get(argument, status_.nodes > 1 && status_.state != job_state::kRestarting, succeed);
     } else if (verb == "restart") {
       succeed(status_json(current()));
+      asked_to_restart_ = true;
       node_.job().request_restart();
     } else if (verb == "stop") {
       succeed(status_json(current()));
@@ -159,6 +161,7 @@ class ControlService : public Service {
   TimePoint started_ = Clock::now();
   JobStatus status_;
   bool asked_to_stop_ = false;
+  bool asked_to_restart_ = false;
   StatusSource whole_job_;
   OutputSource output_;
   std::vector<Respond> awaiting_stacks_;

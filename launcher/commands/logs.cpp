@@ -11,8 +11,7 @@ int logs_command(const Arguments& arguments) {
   const auto given = parse_view_arguments(
       {"logs",
        "Show what the workers of a running job have printed, on any node: the last few MiB of "
-       "each, "
-       "from both streams. Lines are labelled if they come from several ranks.",
+       "each, from both streams. Lines are labelled if they come from several ranks.",
        {{"--rank", "RANKS", "Only these global ranks, such as 2 or 0,4-7."},
         {"-n,--lines", "N", "Only the last N lines of each rank."},
         {"-f,--follow", "", "Go on printing, across restarts, until the job ends."}}},

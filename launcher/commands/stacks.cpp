@@ -7,11 +7,11 @@
 namespace muster {
 
 int stacks_command(const Arguments& arguments) {
-  const auto given = parse_view_arguments({"stacks",
-                                           "Show where every rank of a running job is, on every "
-                                           "node. Equal stacks are grouped, and the "
-                                           "odd one comes first. The job goes on."},
-                                          arguments);
+  const auto given = parse_view_arguments(
+      {"stacks",
+       "Show where every rank of a running job is, on every node. Equal stacks are grouped, and "
+       "the odd one comes first. The job goes on."},
+      arguments);
   if (!given) return 0;
   const std::string text =
       safe_text(find_one_job(given->operand).link->ask("stacks", JobLink::kPatienceForStacks));

@@ -13,8 +13,7 @@ int stop_command(const Arguments& arguments) {
   const auto given = parse_view_arguments(
       {"stop",
        "Stop a running job on every node. Its workers get SIGTERM, and the job's "
-       "--shutdown-timeout "
-       "to save a checkpoint.",
+       "--shutdown-timeout to save a checkpoint.",
        {{"--no-wait", "", "Do not wait until the job has ended and written its report."}}},
       arguments);
   if (!given) return 0;

@@ -1,6 +1,7 @@
 #include "launcher/report/accounting.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace muster {
 namespace {
@@ -8,6 +9,14 @@ namespace {
 bool shows_steps(const JobHistory& history) {
   return std::any_of(history.generations.begin(), history.generations.end(),
                      [](const auto& record) { return record.at(Milestone::Kind::kFirstStep); });
+}
+
+/// Nothing if the wall clock has been set since the job began, and the two times do not compare.
+std::optional<double> moment_of_crash(const IncidentRecord& crash, const GenerationRecord& failed) {
+  constexpr double kLongestDoubt = 30;
+  const std::optional<double> seen = failed.at(Milestone::Kind::kFailureSeen);
+  if (!seen || !crash.time || std::abs(*seen - *crash.time) > kLongestDoubt) return std::nullopt;
+  return std::min(std::max(*crash.time, failed.started), *seen);
 }
 
 }  // namespace
@@ -47,11 +56,14 @@ Goodput goodput_of(const JobHistory& history) {
   return goodput;
 }
 
-std::vector<RecoveryStage> recovery_stages(const GenerationRecord& failed,
+std::vector<RecoveryStage> recovery_stages(const IncidentRecord& incident, bool by_our_clock,
+                                           const GenerationRecord& failed,
                                            const GenerationRecord* next) {
   using Kind = Milestone::Kind;
   std::vector<RecoveryStage> stages;
   std::optional<double> reached = failed.at(Kind::kLastProgress);
+  if (!reached && by_our_clock && incident.kind == "crash")
+    reached = moment_of_crash(incident, failed);
   const auto add = [&](const char* name, std::optional<double> end) {
     if (!end) return;
     if (reached) stages.push_back({name, std::max(0.0, *end - *reached)});
@@ -61,6 +73,10 @@ std::vector<RecoveryStage> recovery_stages(const GenerationRecord& failed,
   add("teardown", failed.at(Kind::kSwept));
   add("release", failed.at(Kind::kReleased));
   if (next == nullptr) return stages;
+  if (const auto planned = next->at(Kind::kPlanned); planned && incident.backoff_seconds > 0) {
+    const double from = failed.at(Kind::kSwept).value_or(*planned);
+    add("backoff", std::min(*planned, from + incident.backoff_seconds));
+  }
   add("rendezvous", next->at(Kind::kPlanned));
   add("spawn", next->at(Kind::kSpawned));
   add("connect", next->at(Kind::kConnected));

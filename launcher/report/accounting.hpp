@@ -29,8 +29,10 @@ TimeSpan training_span(const JobHistory& history, const GenerationRecord& genera
 Goodput goodput_of(const JobHistory& history);
 
 /// The way from `failed`'s last step to the first of `next`, which may be null, as far as it is
-/// known. The time before a milestone that was not seen goes to the stage after it.
-std::vector<RecoveryStage> recovery_stages(const GenerationRecord& failed,
+/// known. The time before a milestone that was not seen goes to the stage after it. The
+/// incident's own time counts only if it is `by_our_clock`.
+std::vector<RecoveryStage> recovery_stages(const IncidentRecord& incident, bool by_our_clock,
+                                           const GenerationRecord& failed,
                                            const GenerationRecord* next);
 
 }  // namespace muster

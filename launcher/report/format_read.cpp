@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/text.hpp"
 #include "launcher/report/format.hpp"
 
 namespace muster {
@@ -121,6 +122,7 @@ class ReportReader {
     take(json, "stacks", out.stacks);
     take(json, "node_fault", out.node_fault);
     take(json, "restarted", out.restarted);
+    take(json, "backoff_seconds", out.backoff_seconds);
     take(json, "trimmed", out.trimmed);
     take(json, "stages", out.stages);
     return json.is_object();
@@ -170,7 +172,9 @@ class ReportReader {
 ParsedReport parse_report(std::string_view text) {
   const std::optional<Json> json = parse_json(text);
   if (!json) {
-    throw UsageError(text.empty() ? "it is empty" : "it is not one JSON value, or was cut short");
+    if (text.empty()) throw UsageError("it is empty");
+    if (contains(text, {"\0", 1})) throw UsageError("it is UTF-16 or no text; save it as UTF-8");
+    throw UsageError("it is cut short, or is not JSON; give the file that --report wrote");
   }
   if (!json->contains("format") || !json->at("format").is_number_integer()) {
     throw UsageError("it has no \"format\" number; give the file that --report wrote");

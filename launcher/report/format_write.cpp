@@ -46,6 +46,7 @@ Json incident_json(const IncidentRecord& record) {
           {"stacks", std::move(stacks)},
           {"node_fault", record.node_fault},
           {"restarted", record.restarted},
+          {"backoff_seconds", in_microseconds(record.backoff_seconds)},
           {"trimmed", record.trimmed}};
 }
 

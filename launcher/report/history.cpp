@@ -142,8 +142,8 @@ class EventFolder {
     IncidentRecord* incident = find_generation(history_.incidents, generation);
     const GenerationRecord* failed = find_generation(history_.generations, generation);
     if (incident == nullptr || failed == nullptr) return;
-    incident->stages =
-        recovery_stages(*failed, find_generation(history_.generations, generation + 1));
+    incident->stages = recovery_stages(*incident, incident->host == history_.host, *failed,
+                                       find_generation(history_.generations, generation + 1));
   }
 
   JobHistory& history_;
@@ -177,6 +177,7 @@ IncidentRecord record_of(const Incident& incident, double time) {
                         .followers = incident.followers,
                         .node_fault = cause.node_fault,
                         .restarted = incident.restarting,
+                        .backoff_seconds = to_seconds(incident.backoff),
                         .trimmed = cause.detail.size() > HistoryLimits::kDetailBytes};
   keep_stacks(cause.stacks, record);
   return record;

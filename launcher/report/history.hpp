@@ -41,6 +41,7 @@ struct IncidentRecord {
   std::vector<StackGroup> stacks;
   bool node_fault = false;
   bool restarted = false;
+  double backoff_seconds = 0;
   bool trimmed = false;  ///< Some or all of `detail` and `stacks` was left out for its size.
   std::vector<RecoveryStage> stages;
 

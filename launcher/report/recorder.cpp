@@ -32,12 +32,14 @@ class ReportFile {
  public:
   explicit ReportFile(std::string path) : path_(std::move(path)) {}
 
-  void write_draft(const JobHistory& history) {
+  /// Empty, or why it failed.
+  std::string write_draft(const JobHistory& history) {
     const std::lock_guard lock(mutex_);
     try {
       if (!final_ && can_be_replaced(path_)) write_file_atomically(path_, report_json(history));
+      return {};
     } catch (const std::exception& error) {
-      trace("{}", error.what());  // The final report says so, if it lasts until then.
+      return error.what();
     }
   }
 
@@ -55,8 +57,13 @@ class ReportFile {
 
 class Recorder {
  public:
-  Recorder(Loop& loop, const JobSpec& spec, const std::string& log_folder)
-      : history_(blank_history()), origin_(Clock::now()), next_draft_(loop), drafter_(loop) {
+  Recorder(Loop& loop, const JobSpec& spec, const std::string& log_folder, EventBus& events)
+      : events_(events),
+        history_(blank_history()),
+        origin_(Clock::now()),
+        next_draft_(loop),
+        refresh_(loop),
+        drafter_(loop) {
     history_.command = job_command(spec.program);
     history_.run_id = spec.rendezvous.run_id;
     history_.scheduler_job = spec.scheduler_job;
@@ -89,6 +96,8 @@ class Recorder {
 
  private:
   static constexpr Duration kGathering = 200ms;
+  /// So that the draft of a quiet job still tells how long it has run.
+  static constexpr Duration kRefresh = 5min;
 
   /// Spans in the report come from the monotonic clock, whatever is done to the wall clock.
   double wall(TimePoint time) const {
@@ -98,23 +107,27 @@ class Recorder {
   void write_draft() {
     if (drafter_.pending() > 0) return next_draft_.after(kGathering, [this] { write_draft(); });
     next_draft_.cancel();
+    refresh_.after(kRefresh, [this] { write_draft(); });
     history_.updated = wall(Clock::now());
-    auto job = [report = report_, history = history_] {
-      report->write_draft(history);
-      return true;
-    };
+    auto job = [report = report_, history = history_] { return report->write_draft(history); };
     try {
-      drafter_.run(std::move(job), [](bool /*ran*/) {});
+      drafter_.run(std::move(job), [this](const std::string& trouble) {
+        if (trouble.empty() || std::exchange(complained_, true)) return;
+        events_.publish(Notice{"--report: " + trouble + "; muster will keep trying", true});
+      });
     } catch (const Error& error) {
       trace("no draft of the report: {}", error.what());
     }
   }
 
+  EventBus& events_;
   JobHistory history_;
   TimePoint origin_;
   std::optional<EventLog> log_;
   std::shared_ptr<ReportFile> report_;
+  bool complained_ = false;
   Timer next_draft_;
+  Timer refresh_;
   Background drafter_;
 };
 
@@ -123,7 +136,7 @@ class Recorder {
 std::function<void()> record_job(Loop& loop, const JobSpec& spec, const std::string& log_folder,
                                  EventBus& events) {
   if (spec.report_path.empty() && log_folder.empty()) return [] {};
-  auto recorder = std::make_shared<Recorder>(loop, spec, log_folder);
+  auto recorder = std::make_shared<Recorder>(loop, spec, log_folder, events);
   events.subscribe([weak = std::weak_ptr(recorder)](const Event& event) {
     if (const auto alive = weak.lock()) alive->record(event);
   });

@@ -96,7 +96,7 @@ std::vector<FoundJob> find_jobs(const std::string& name) {
   const Environment environment = current_environment();
   const std::string slurm_job =
       name.empty() ? lookup(environment, "SLURM_JOB_ID").value_or("") : name;
-  if (parse_number<unsigned>(slurm_job) && find_program("srun", environment)) {
+  if (is_slurm_job_id(slurm_job) && find_program("srun", environment)) {
     jobs.push_back(reach_slurm_job(slurm_job));
     return jobs;
   }

@@ -27,7 +27,7 @@ class JobLink {
   /// Throws JobEnded, or Error if no answer comes in time.
   virtual ControlAnswer exchange(const std::string& request, Duration patience) = 0;
 
-  /// Whether the agent has exited, and so has written its report.
+  /// Whether the job is over here, and has written its report.
   virtual bool has_ended() = 0;
 
   /// The body of the answer. Throws as exchange() does, and Error for a refusal.

@@ -23,6 +23,10 @@ namespace {
 constexpr const char* kEndedRequest = "ended";
 constexpr const char* kNoJobHere = "no job here";
 
+std::string first_words_in(const Fd& file) {
+  return one_line(trim(read_file(fmt::format("/proc/self/fd/{}", file.get()), 1024).value_or("")));
+}
+
 Command relay_step(const std::string& job_id, int node) {
   Command command{.arguments = {"srun", "--jobid=" + job_id, "--overlap", "--nodes=1", "--ntasks=1",
                                 fmt::format("--relative={}", node), "--gres=none", "--mpi=none",
@@ -36,6 +40,20 @@ Command relay_step(const std::string& job_id, int node) {
     return (name.starts_with("SLURM_") || name.starts_with("SRUN_")) && !finds_cluster;
   });
   return command;
+}
+
+/// srun knows a job of an array only by the plain id that it also has.
+std::string id_of_array_job(const std::string& name) {
+  const Fd output(::memfd_create("squeue", MFD_CLOEXEC));
+  if (!output) throw_errno("cannot start squeue");
+  ::waitpid(spawn({.arguments = {"squeue", "--noheader", "--jobs=" + name, "--format=%A"},
+                   .environment = current_environment(),
+                   .output = output.get(),
+                   .errors = output.get()}),
+            nullptr, 0);
+  std::string id = first_words_in(output);
+  if (parse_number<unsigned>(id)) return id;
+  throw Error(fmt::format("cannot reach SLURM job {}: {}", name, id.empty() ? "it has ended" : id));
 }
 
 class StepLink : public JobLink {
@@ -80,10 +98,7 @@ class StepLink : public JobLink {
     }
   }
 
-  std::string complaint() const {
-    return one_line(
-        trim(read_file(fmt::format("/proc/self/fd/{}", errors_.get()), 1024).value_or("")));
-  }
+  std::string complaint() const { return first_words_in(errors_); }
 
  private:
   Fd errors_;
@@ -113,8 +128,15 @@ ControlAnswer pass_on(std::vector<FoundJob>& jobs, const std::string& request) {
 
 }  // namespace
 
-FoundJob reach_slurm_job(const std::string& job_id) {
+bool is_slurm_job_id(std::string_view name) {
+  const std::vector<std::string_view> parts = split(name, '_');
+  return (parts.size() == 1 || parts.size() == 2) && parse_number<unsigned>(parts.front()) &&
+         parse_number<unsigned>(parts.back());
+}
+
+FoundJob reach_slurm_job(const std::string& name) {
   constexpr int kNodesToTry = 8;  // The first may be lost, or outside the job's step.
+  const std::string job_id = contains(name, "_") ? id_of_array_job(name) : name;
   std::string complaint;
   for (int node = 0; node < kNodesToTry; ++node) {
     auto link = std::make_unique<StepLink>(job_id, node);
@@ -125,10 +147,10 @@ FoundJob reach_slurm_job(const std::string& job_id) {
       complaint = "muster is not running in it";
     } catch (const JobEnded&) {
       if (complaint.empty()) complaint = link->complaint();
-      break;
+      if (node > 0) break;  // Past the allocation's last node.
     }
   }
-  throw Error(fmt::format("cannot reach SLURM job {}: {}", job_id, complaint));
+  throw Error(fmt::format("cannot reach SLURM job {}: {}", name, complaint));
 }
 
 int relay_to_local_job(const std::string& job_id) {

@@ -100,6 +100,7 @@ tr > :nth-child(-n+2) { text-align: left; }
 .stalled, .stage-detect { background: #e2564f; }
 .stopping, .stage-teardown { background: #efa53c; }
 .stage-release { background: #d8c65a; }
+.stage-backoff { background: #c9ced6; }
 .stage-spawn { background: #a583dd; }
 .stage-connect { background: #48b8c9; }
 .starting, .stage-first_step { background: #6b94e8; }

@@ -1,0 +1,98 @@
+"""What --report and the event log say of real jobs."""
+
+import json
+import signal
+
+import pytest
+from support.jobs import until
+from support.live import start_idlers
+
+CRASHES_ONCE = """
+    import os, time, muster
+    first = os.environ["TORCHELASTIC_RESTART_COUNT"] == "0"
+    for step in range(10**6):
+        muster.heartbeat(step)
+        time.sleep(0.02)
+        if first and os.environ["RANK"] == "1" and os.path.exists("crash"):
+            raise ValueError("bad batch")
+        if os.path.exists("finish"):
+            break
+"""
+
+
+def has_stepped(job, generation):
+    generations = job.report["generations"] if job.report_path.exists() else []
+    return len(generations) > generation and "first_step" in generations[generation]["milestones"]
+
+
+def test_the_report_accounts_for_a_jobs_time_and_the_event_log_agrees(muster):
+    flags = ("--nproc-per-node", 2, "--max-restarts", 1, "--log-dir", "logs")
+    job = muster.start(*flags, muster.script(CRASHES_ONCE), report=True)
+    until(lambda: has_stepped(job, 0), "a draft with the first step")
+    assert (job.report["outcome"], job.report["exit_code"]) == ("running", None)
+    (muster.folder / "crash").touch()
+    until(lambda: has_stepped(job, 1), "a draft with the next first step")
+    (muster.folder / "finish").touch()
+    report = job.wait(0).report
+
+    assert (report["format"], report["outcome"], report["restarts"]) == (1, "succeeded", 1)
+    (incident,) = report["incidents"]
+    assert (incident["kind"], incident["rank"], incident["restarted"]) == ("crash", 1, True)
+    assert "train.py:7" in incident["summary"]
+    stages = {stage["name"]: stage["seconds"] for stage in incident["stages"]}
+    assert {"detect", "teardown", "rendezvous", "spawn", "first_step"} <= set(stages)
+    first, second = (each["milestones"] for each in report["generations"])
+    recovery = second["first_step"] - first["failure_seen"]
+    assert incident["lost_seconds"] == pytest.approx(stages["detect"] + recovery, abs=1e-3)
+
+    goodput = report["goodput"]
+    assert goodput["basis"] == "steps"
+    assert 0 < goodput["training_seconds"] <= goodput["total_seconds"] - recovery
+    assert goodput["ratio"] == pytest.approx(
+        goodput["training_seconds"] / (report["updated"] - report["started"]), abs=1e-3
+    )
+
+    (log,) = muster.folder.glob("logs/*/events.jsonl")
+    events = [json.loads(line) for line in log.read_text().splitlines()]
+    told = [each for each in events if each["event"] in ("generation", "incident", "outcome")]
+    assert [each["event"] for each in told] == ["generation", "incident", "generation", "outcome"]
+    assert told[1]["summary"] == incident["summary"]
+
+    summary = muster.run("report", job.report_path).out
+    assert summary.startswith("succeeded after ")
+    assert all(part in summary for part in ("crash of rank 1", "teardown", "goodput", "bad batch"))
+
+
+def test_an_earlier_report_is_replaced_at_once_and_a_draft_outlives_all_of_muster(muster):
+    path = muster.script('{"format": 1, "outcome": "succeeded"}', "report.json")
+    job = start_idlers(muster, 1, "--report", path)
+    muster.run("restart")
+    until(lambda: json.loads(path.read_text()).get("incidents"))
+    job.signal(signal.SIGSTOP)
+    job.agent().kill()
+    job.kill()
+    summary = muster.run("report", path).out
+    assert "This is a draft" in summary
+    assert "restart on request" in summary
+
+
+def test_a_report_that_cannot_be_written_is_said_early_and_tried_again(muster):
+    path = muster.folder / "later" / "report.json"
+    job = start_idlers(muster, 1, "--report", path)
+    job.expect(r"warning: --report: cannot write .*later/report.json")
+    path.parent.mkdir()
+    muster.run("stop")
+    assert json.loads(path.read_text())["outcome"] == "stopped"
+    assert [each.name for each in path.parent.iterdir()] == ["report.json"]
+
+
+def test_a_pipe_gets_exactly_one_report(muster):
+    job = muster.run("--report", "/dev/stdout", "--no-python", "sh", "-c", "exit 5", status=5)
+    assert json.loads(job.out)["exit_code"] == 5
+
+
+def test_a_wrong_command_has_a_report_too(muster):
+    job = muster.run("--nproc-per-node", "many", "train.py", status=2, report=True)
+    report = job.report
+    assert (report["outcome"], report["exit_code"], report["incidents"]) == ("failed", 2, [])
+    assert "--nproc-per-node" in muster.run("report", job.report_path).out
