@@ -14,6 +14,9 @@
 namespace muster {
 namespace {
 
+/// Node 0 answers this topic for a spare, with what its own socket would say.
+constexpr const char* kControlTopic = "control";
+
 std::string meeting_place_of(const RendezvousConfig& config) {
   if (config.max_nodes == 1) return "";
   std::vector<std::string> endpoints;
@@ -35,6 +38,12 @@ JobStatus first_status(Node& node) {
           .max_restarts = spec.rendezvous.restart.max_restarts};
 }
 
+void give_up_seat(JobStatus& status) {
+  status.state = job_state::kWaiting;
+  status.generation = status.node_rank = std::nullopt;
+  status.nodes = status.world_size = 0;
+}
+
 bool is_owner(int socket) {
   const std::optional<PeerProcess> peer = peer_process(socket);
   return peer && peer->user == ::geteuid();
@@ -53,6 +62,7 @@ class ControlService : public Service {
       metrics_.emplace(node, *where, [this] { return current(); });
     }
     open_socket();
+    node.peers().serve(kControlTopic, std::bind_front(&ControlService::answer_spare, this));
     node.events().subscribe(
         [this](const Event& event) { fold_event(status_, event, wall_time()); });
   }
@@ -82,6 +92,7 @@ class ControlService : public Service {
     JobStatus status = status_;
     status.uptime_seconds = to_seconds(Clock::now() - started_);
     status.log_folder = node_.log_folder();
+    if (node_.job().is_spare()) give_up_seat(status);
     return status;
   }
 
@@ -90,7 +101,7 @@ class ControlService : public Service {
       RequestServer::Protocol protocol{
           .admits = is_owner,
           .is_whole = [](std::string_view received) { return contains(received, "\n"); },
-          .answer = std::bind_front(&ControlService::answer_safely, this),
+          .answer = std::bind_front(&ControlService::answer_client, this),
           .max_request = kMaxControlRequest};
       socket_.emplace(node_.loop(), listen_for_control(node_.runtime_folder()), std::move(protocol),
                       RequestServer::Limits{});
@@ -101,8 +112,35 @@ class ControlService : public Service {
     }
   }
 
-  void answer_safely(std::string_view request, const Respond& respond) {
-    const std::string_view line = trim(request.substr(0, request.find('\n')));
+  /// A spare knows nothing of the workers. It answers for itself only if node 0 does not.
+  void answer_client(std::string_view request, const Respond& respond) {
+    const std::string line(trim(request.substr(0, request.find('\n'))));
+    if (line == "hello" || line == "stop" || !node_.job().is_spare()) {
+      return answer_safely(line, respond);
+    }
+    if (passed_on_ >= RequestServer::Limits{}.clients) {
+      return respond(encode_answer({false, "too many are waiting for this job; try again"}));
+    }
+    ++passed_on_;
+    node_.peers().ask(0, kControlTopic, line, line == "stacks" ? 65s : 5s,
+                      [this, line, respond](const Peers::Answers& answers) {
+                        --passed_on_;
+                        if (answers.empty()) return answer_safely(line, respond);
+                        respond(answers.begin()->second);
+                      });
+  }
+
+  void answer_spare(int /*from_node*/, const std::string& line, const Peers::Reply& reply) {
+    answer_safely(line, [reply](std::string_view answer) {
+      reply(answer.size() <= Job::kMaxPayload - 256
+                ? std::string(answer)
+                : encode_answer({false,
+                                 "the answer is too long to reach a spare; ask a node that "
+                                 "has workers"}));
+    });
+  }
+
+  void answer_safely(std::string_view line, const Respond& respond) {
     const std::string_view verb = line.substr(0, line.find(' '));
     try {
       answer(verb, std::string(trim(line.substr(verb.size()))), respond);
@@ -111,11 +149,12 @@ class ControlService : public Service {
     }
   }
 
+  /// "hello" and "brief" differ only on a spare, which passes the second on.
   void answer(std::string_view verb, const std::string& argument, const Respond& respond) {
     const auto succeed = [respond](const std::string& body) {
       respond(encode_answer({true, body}));
     };
-    if (verb == "hello") {
+    if (verb == "hello" || verb == "brief") {
       succeed(status_json(current()));
     } else if (verb == "status") {
       whole_job_.get([respond](const std::string* answer) {
@@ -162,6 +201,7 @@ class ControlService : public Service {
   JobStatus status_;
   bool asked_to_stop_ = false;
   bool asked_to_restart_ = false;
+  size_t passed_on_ = 0;
   StatusSource whole_job_;
   OutputSource output_;
   std::vector<Respond> awaiting_stacks_;

@@ -87,6 +87,7 @@ void StatusSource::assemble(std::optional<int> generation, Peers::Answers answer
   if (std::exchange(hosts_generation_, generation) != generation) hosts_.clear();
 
   std::vector<RankStatus> own = plain_ranks(node_);
+  if (!status.node_rank) own.clear();  // A spare may have had workers once.
   // Between generations the other nodes' ranks are not unknown: there are none.
   const bool whole = scope_ == Scope::kWholeJob && status.state != job_state::kRestarting;
   const int first = whole || own.empty() ? 0 : own.front().rank;

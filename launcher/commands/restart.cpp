@@ -29,7 +29,7 @@ int restart_command(const Arguments& arguments) {
   // The workers' grace has its own limit. After it, this node may have become a spare.
   constexpr Duration kPatienceWithoutWorkers = 2min;
   for (TimePoint last_had_workers = Clock::now();; std::this_thread::sleep_for(20ms)) {
-    const JobStatus now = parse_status(job.link->ask("hello"));
+    const JobStatus now = parse_status(job.link->ask("brief"));
     if (now.generation > before.generation) {
       print_remark(fmt::format("generation {} has started", now.generation.value_or(0)));
       return 0;

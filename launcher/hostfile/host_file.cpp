@@ -66,9 +66,8 @@ std::vector<ListedHost> parse_host_file(std::string_view text, std::string_view 
       }
       hosts.push_back(std::move(host));
     } catch (const UsageError& error) {
-      throw UsageError(
-          fmt::format("{}: cannot read '{}': {}; write one line a host, as HOST slots=N", origin,
-                      printable(line.substr(0, 100)), error.what()));
+      throw UsageError(fmt::format("{}: cannot read {}: {}; write one line a host, as HOST slots=N",
+                                   origin, quote_wrong_line(line), error.what()));
     }
     if (hosts.size() > kMostSshHosts) {
       throw UsageError(fmt::format("{} is over the limit of {} hosts", name, kMostSshHosts));

@@ -88,9 +88,9 @@ toml::table parse_toml(std::string_view text, std::string_view name) {
     const auto lines = split(text, '\n');
     const std::string_view line = number - 1 < lines.size() ? trim(lines[number - 1]) : "";
     throw UsageError(fmt::format(
-        "{}:{}: cannot read '{}' as TOML ({}); write KEY = VALUE, with text in quotes, as in "
+        "{}:{}: cannot read {} as TOML ({}); write KEY = VALUE, with text in quotes, as in "
         "hang-timeout = \"10m\"",
-        name, number, printable(line.substr(0, 100)), printable(error.description())));
+        name, number, quote_wrong_line(line), printable(error.description())));
   }
 }
 
@@ -112,6 +112,7 @@ ConfigFile parse_config(std::string_view text, std::string_view name) {
     try {
       if (key == "script") {
         config.program = {toml_scalar(node)};
+        if (config.program[0].empty()) throw UsageError("it is empty");
       } else if (key == "args") {
         if (!table.contains("script")) throw UsageError("it needs a script beside it");
         arguments = toml_list(node);

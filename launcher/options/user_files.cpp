@@ -26,4 +26,11 @@ std::string_view plain_text(std::string_view content, std::string_view name, siz
   return content.substr(content.starts_with(kMark) ? kMark.size() : 0);
 }
 
+std::string quote_wrong_line(std::string_view line) {
+  const char* hidden = contains(line, "\xC2\xA0") ? " (it holds a no-break space)"
+                       : contains(line, "\r")     ? " (lines must end in LF or CRLF)"
+                                                  : "";
+  return fmt::format("'{}'{}", printable(line.substr(0, 100)), hidden);
+}
+
 }  // namespace muster

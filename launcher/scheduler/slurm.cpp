@@ -15,14 +15,10 @@ namespace {
 /// Frameworks that ask SLURM for their rank would else give one rank to all of a task's workers.
 std::map<std::string, std::string> slurm_aliases() {
   // They apply in the order of their names, so the first keeps the task's own number, for sweeps.
-  return {{"MUSTER_SLURM_PROCID", "SLURM_PROCID"},
-          {"SLURM_PROCID", "RANK"},
-          {"SLURM_LOCALID", "LOCAL_RANK"},
-          {"SLURM_NTASKS", "WORLD_SIZE"},
-          {"SLURM_NPROCS", "WORLD_SIZE"},
-          {"SLURM_NTASKS_PER_NODE", "LOCAL_WORLD_SIZE"},
-          {"SLURM_NODEID", "GROUP_RANK"},
-          {"SLURM_NNODES", "GROUP_WORLD_SIZE"}};
+  return {{"MUSTER_SLURM_PROCID", "SLURM_PROCID"}, {"SLURM_PROCID", "RANK"},
+          {"SLURM_LOCALID", "LOCAL_RANK"},         {"SLURM_NTASKS", "WORLD_SIZE"},
+          {"SLURM_NPROCS", "WORLD_SIZE"},          {"SLURM_NTASKS_PER_NODE", "LOCAL_WORLD_SIZE"},
+          {"SLURM_NODEID", "GROUP_RANK"},          {"SLURM_NNODES", "GROUP_WORLD_SIZE"}};
 }
 
 bool wants_one_node(const Settings& settings) {
@@ -59,6 +55,15 @@ std::optional<TaskShare> share_node(const SlurmStep& step, const Gathering& gath
         fmt::format("SLURM started {} on {}, which does not fit {}; start one task a node "
                     "(--ntasks-per-node=1), or leave the flag out",
                     count_of(tasks, "task"), count_of(nodes, "node"), settings.quote("nnodes")));
+  }
+  // Every node checks every count, so that none waits for one that has refused.
+  const int workers = parse_number<int>(settings.text("nproc-per-node")).value_or(0);
+  for (size_t node = 0; node < step.hosts.size(); ++node) {
+    if (workers % step.tasks[node] == 0) continue;
+    throw UsageError(fmt::format(
+        "SLURM started {} on {}, which cannot share {} evenly; start one task a node "
+        "(--ntasks-per-node=1), or leave the flag out",
+        count_of(step.tasks[node], "task"), step.hosts[node], settings.quote("nproc-per-node")));
   }
   settings.replace("nnodes", std::to_string(tasks), "SLURM, a node for each task");
   settings.replace("node-rank", std::to_string(gathering.index), "SLURM, a node for each task");

@@ -105,8 +105,10 @@ AfterJob requeue_after_warning(const Environment& environment) {
   if (!find_program("scontrol", environment)) {
     throw UsageError("--requeue needs scontrol, which is not in PATH");
   }
-  return [environment](const Outcome& /*outcome*/, bool warned, int node_rank) {
-    if (warned && node_rank == 0) requeue_job(environment);
+  return [environment](const Outcome& outcome, bool warned, int node_rank) {
+    // Another node may have failed to save, or someone may have ended the job meanwhile.
+    const bool saved = warned && outcome.kind == Outcome::Kind::kSucceeded;
+    if (saved && node_rank == 0) requeue_job(environment);
   };
 }
 

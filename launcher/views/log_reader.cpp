@@ -96,7 +96,7 @@ class LogReader {
 
   /// An elastic job grows.
   void add_new_ranks() {
-    const int world_size = parse_status(link_.ask("hello")).world_size;
+    const int world_size = parse_status(link_.ask("brief")).world_size;
     for (int rank = 0; rank < std::min<int>(world_size, OutputRequest::kMaxRanks); ++rank) {
       if (cursors_.try_emplace(rank, OutputCursor{.rank = rank}).second) printer_.use_labels();
     }
@@ -112,11 +112,11 @@ class LogReader {
 }  // namespace
 
 int print_logs(FoundJob& job, const LogChoice& choice) {
-  JobStatus status = parse_status(job.link->ask("hello"));
+  JobStatus status = parse_status(job.link->ask("brief"));
   while (!status.generation) {
     if (!choice.follow) throw Error("this node has had no workers yet; --follow waits for them");
     std::this_thread::sleep_for(kFollowInterval);
-    status = parse_status(job.link->ask("hello"));
+    status = parse_status(job.link->ask("brief"));
   }
   LogReader reader(*job.link, choice, status.world_size);
   return choice.follow ? reader.follow() : reader.read_what_is_kept();

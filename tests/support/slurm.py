@@ -92,7 +92,9 @@ class Batch:
 
 class Cluster:
     def __init__(self, nodes):
-        if not all(shutil.which(name, path=SYSTEM_PATH) for name in ("slurmctld", "slurmd", "srun")):
+        if not all(
+            shutil.which(name, path=SYSTEM_PATH) for name in ("slurmctld", "slurmd", "srun")
+        ):
             pytest.skip("SLURM is not installed (slurmctld, slurmd and slurm-client)")
         # The paths of SLURM's sockets must be short.
         self._folder = tempfile.TemporaryDirectory(prefix="slurm", dir="/tmp")
@@ -152,6 +154,8 @@ class Cluster:
         log = muster.folder / f"batch-{len(muster.jobs)}.log"
         if isinstance(script, str):
             script = muster.script(f"#!/bin/bash\n{script}\n", log.with_suffix(".sh").name)
+        else:  # SLURM cannot bind a task to more CPUs than this machine really has.
+            env = {"SLURM_CPU_BIND": "none", **(env or {})}
         command = ["sbatch", "--parsable", f"--output={log}", "--open-mode=append", *flags]
         return Batch(self, self.start(muster, *command, script, *arguments, env=env).wait(0), log)
 

@@ -70,7 +70,7 @@ Html figure_tiles(const JobHistory& history) {
     tiles += tile("Time lost", seconds_text(lost),
                   seconds_text(lost / static_cast<double>(kept)) + " for each" + of_kept);
   }
-  tiles += tile("Findings", std::to_string(history.findings.size()), "warnings that ended nothing");
+  tiles += tile("Findings", std::to_string(history.findings.size()), "advice that ended nothing");
   return tag("div", "tiles", tiles);
 }
 

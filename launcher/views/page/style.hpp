@@ -52,7 +52,7 @@ dl { display: flex; flex-wrap: wrap; gap: .5rem 2rem; margin: 1rem 0; font-size:
 .tiles strong { display: block; font-size: 1.7rem; font-weight: 650; }
 article { margin-bottom: .8rem; scroll-margin: 1rem; }
 article:target { outline: 2px solid var(--calm); }
-article h4 { margin-top: .9rem; }
+article h4 { margin-top: .9rem; font-size: .82rem; letter-spacing: 0; text-transform: none; }
 .heading { display: flex; flex-wrap: wrap; align-items: center; gap: .2rem .6rem; }
 .heading small { margin-left: auto; }
 details { margin-top: .6rem; }

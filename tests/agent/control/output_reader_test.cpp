@@ -17,7 +17,12 @@ class KeptOutput {
   ~KeptOutput() { remove_tree(folder_); }
 
   void write(const std::string& text) const { std::ofstream(path_, std::ios::app) << text; }
-  void rotate() const { std::filesystem::rename(path_, path_ + ".1"); }
+
+  /// The link keeps the inode in use: these files, unlike real ones, fill within one clock tick.
+  void rotate() const {
+    std::filesystem::create_hard_link(path_, path_ + "." + random_word(8));
+    std::filesystem::rename(path_, path_ + ".1");
+  }
 
   OutputPiece read(std::optional<int> last_lines = {}, size_t max_bytes = 1000) {
     OutputPiece piece = read_output(path_, cursor_, last_lines, max_bytes);

@@ -30,7 +30,7 @@ def check_nothing_is_left(ssh):
 def test_one_terminal_starts_every_host_and_gathers_the_output(muster, ssh):
     hosts = f"\ufeff# étage 2\r\nbob slots=2\r\n\r\n{ssh.user}@ann\tslots=1 # old\r\nlocalhost\r\n"
     worker = probe(muster, 'printf "%s|" "$PWD" "$WORDS" "$@" >&2; echo >&2')
-    odd = "it's \"a b\" `id` *;\\"
+    odd = 'it\'s "a b" `id` *;\\'
     job = start(muster, ssh, hosts, "--no-python", worker, odd, "", env={"WORDS": odd}, report=True)
     one_world(job.wait(0).out, ["bob", "bob", "ann", "desk"])
     assert job.err.count(f"{muster.folder}|{odd}|{odd}||\n") == 4
@@ -56,7 +56,8 @@ def test_a_crash_is_told_once_and_gives_its_status(muster, ssh):
 
 @pytest.mark.namespaces
 def test_signals_reach_every_host(muster, ssh):
-    traps = "trap 'echo warned' USR1; trap 'echo saved; exit' INT"
+    # One host's order to stop, which is SIGTERM, may reach the other before the terminal's signal.
+    traps = "trap 'echo warned' USR1; trap 'trap : INT TERM; echo saved; exit' INT TERM"
     worker = probe(muster, f"{traps}; echo ready; while :; do sleep 0.2; done")
     job = start(muster, ssh, "ann\nbob\n", "--no-python", worker, report=True)
     job.expect("^ready", 2)
@@ -110,6 +111,7 @@ def test_a_script_that_is_missing_there_names_the_host(muster, ssh):
     ("hosts", "flags", "message"),
     [
         ("a slots=2\nb slot=2", "", "hosts:2: cannot read 'b slot=2'"),
+        ("a\xa0slots=2", "", "(it holds a no-break space)"),
         ("a slots=2", "--nproc-per-node 4", "hosts:1 gives a 2 slots, but --nproc-per-node 4"),
         ("a\nb", "--nnodes 3", "hosts lists 2 hosts, but --nnodes 3"),
         ("a\nb", "--master-addr localhost", "is a different place on each"),

@@ -42,7 +42,13 @@ def test_a_flag_turns_off_a_switch_that_the_file_turned_on(muster):
 
 def test_mistakes_name_the_file_and_line(muster):
     for text, message in [
-        ("\nmax_restart = 3", "job.toml:2: 'max_restart': there is no such flag; did you mean max-r"),
+        (
+            "\nmax_restart = 3",
+            "job.toml:2: 'max_restart': there is no such flag; did you mean max-r",
+        ),
+        ("warm =\xa0true", "job.toml:1: cannot read 'warm =\xa0true' (it holds a no-break space)"),
+        ("warm = true\rfold = true", "(lines must end in LF or CRLF)"),
+        ('script = ""', "job.toml:1: 'script': it is empty"),
         ("\n\nnnodes = 0", "--nnodes (from job.toml:3): '0' is not a whole number"),
     ]:
         (muster.folder / "job.toml").write_text(text)

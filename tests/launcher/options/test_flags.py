@@ -106,7 +106,9 @@ def test_flags_that_workers_see(muster):
     flags = ["--role", "actor", "--rdzv_id", "job 7", "--max-restarts=2", "--nnodes", "1:1"]
     flags += ["--node-rank", 0, "--master-addr", "localhost", "--master-port", port]
     flags += ["--monitor-interval", 5, "--use-env", "--logs-specs", "default"]
-    code = "echo $ROLE_NAME $TORCHELASTIC_RUN_ID $TORCHELASTIC_MAX_RESTARTS $MASTER_ADDR:$MASTER_PORT"
+    code = (
+        "echo $ROLE_NAME $TORCHELASTIC_RUN_ID $TORCHELASTIC_MAX_RESTARTS $MASTER_ADDR:$MASTER_PORT"
+    )
     assert shell(muster, code, *flags) == [f"actor job 7 2 localhost:{port}"]
     code = 'echo "$RANK $LOCAL_RANK [$TORCHELASTIC_ERROR_FILE]"'
     flags = ["--nproc-per-node", 2, "--virtual-local-rank", "--log-dir", "/dev/null"]

@@ -51,7 +51,8 @@ TEST_CASE("ranges of ports") {
 }
 
 TEST_CASE("pairs") {
-  CHECK(parse_pairs(" a = 1 ,b=x=y") == std::map<std::string, std::string>{{"a", "1"}, {"b", "x=y"}});
+  CHECK(parse_pairs(" a = 1 ,b=x=y") ==
+        std::map<std::string, std::string>{{"a", "1"}, {"b", "x=y"}});
   check_refused(parse_pairs, {"a", "a=", "=1", "a=1,,b=2"});
 }
 

@@ -65,7 +65,8 @@ TEST_CASE("a job that can lose a node can lose the first") {
 }
 
 TEST_CASE("several tasks on a node each join as a node, in the order of nodes") {
-  const Environment task = slurm_task({{"SLURM_STEP_TASKS_PER_NODE", "3,2,1"}, {"SLURM_LOCALID", "1"}});
+  const Environment task =
+      slurm_task({{"SLURM_STEP_TASKS_PER_NODE", "3,2,1"}, {"SLURM_LOCALID", "1"}});
   for (const char* flags : {"", "--nnodes 3"}) {
     const Scheduled second(flags, task);
     CHECK(second.settings.text("nnodes") == "6");
@@ -105,7 +106,8 @@ TEST_CASE("flags that cannot fit the allocation are refused with both figures") 
 }
 
 TEST_CASE("a broken SLURM variable is named") {
-  for (const char* variable : {"SLURM_STEP_NODELIST", "SLURM_STEP_TASKS_PER_NODE", "SLURM_NODEID"}) {
+  for (const char* variable :
+       {"SLURM_STEP_NODELIST", "SLURM_STEP_TASKS_PER_NODE", "SLURM_NODEID"}) {
     CHECK_THROWS_WITH(Scheduled("", slurm_task({{variable, "n[3"}})), Has(variable));
   }
   CHECK_THROWS_WITH(Scheduled("", slurm_task({{"SLURM_NODEID", "3"}})), Has("from 0 to 2"));

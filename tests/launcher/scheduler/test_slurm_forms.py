@@ -74,10 +74,15 @@ def test_an_salloc_shell_on_the_login_host(muster, slurm):
 
 
 def test_a_shell_on_a_compute_node(muster, slurm):
-    """`srun --pty bash` makes the shell look like a task, though no other task runs its commands."""
-    typed = f"muster --no-python {probe(muster)} >out; exit"
-    shell = f"srun {FIRST_TWO} --gres=gpu:2 --pty bash --norc -ic '{typed}'"
-    slurm.start(muster, "script", "-qec", shell, "/dev/null", stdin=subprocess.PIPE).wait(0)
+    """`srun --pty bash` makes the shell look like a task, but no other task runs its commands."""
+    typed = f"muster --no-python {probe(muster)} >out; exit\n"
+    shell = f"srun {FIRST_TWO} --gres=gpu:2 --pty bash --norc"
+    job = slurm.start(muster, "script", "-qec", shell, "/dev/null", stdin=subprocess.PIPE)
+    job.expect(r"bash-.*[#$] ")
+    with job.process.stdin as keyboard:
+        keyboard.write(typed.encode())
+        keyboard.flush()
+        job.wait(0)
     one_world((muster.folder / "out").read_text(), TWO_BY_TWO)
 
 
@@ -144,7 +149,7 @@ def test_a_container_without_slurms_programs(muster, slurm):
     ("tasks", "flags", "figures"),
     [
         (2, "--nnodes 3", ["gives 2 nodes", "--nnodes 3"]),
-        (4, "--nproc-per-node 3", ["2 tasks", "--nproc-per-node 3"]),
+        (3, "--nproc-per-node 3", ["2 tasks", "--nproc-per-node 3"]),
         (2, "--rdzv-backend c10d --rdzv-endpoint localhost:29400", ["2 nodes", "localhost:29400"]),
     ],
 )
@@ -167,7 +172,9 @@ def test_a_shared_home_folder_gets_a_private_secret(muster, slurm):
     assert secret.read_text().strip() not in plans
 
 
-@pytest.mark.parametrize("hosts", ["n[08-11,15]", "a[9-11],b7,c[098-101]", "r[1-2]n[01-02]", "n[3,1]"])
+@pytest.mark.parametrize(
+    "hosts", ["n[08-11,15]", "a[9-11],b7,c[098-101]", "r[1-2]n[01-02]", "n[3,1]"]
+)
 def test_host_lists_are_read_as_scontrol_reads_them(muster, slurm, hosts):
     names = slurm.ask("scontrol", "show", "hostnames", hosts).split()
     env = {"SLURM_JOB_ID": 1, "SLURM_STEP_ID": 0, "SLURM_STEP_NODELIST": hosts}

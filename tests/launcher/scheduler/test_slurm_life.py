@@ -1,4 +1,4 @@
-"""A running job on a real SLURM: signals, requeueing, failures, and commands from the login host."""
+"""A running job on a real SLURM: signals, requeueing, failures, and the login host's commands."""
 
 import json
 import re
@@ -11,6 +11,9 @@ from support.worlds import probe
 pytestmark = pytest.mark.namespaces
 
 EXAMPLES = ROOT / "examples" / "slurm"
+
+#: SLURM signals `sleep` too, perhaps before the shell.
+AWAIT_SIGNAL = "echo ready; while :; do sleep 1000 & wait; done"
 
 STEPS = """
     import itertools, os, time, muster
@@ -38,7 +41,7 @@ def test_a_warning_reaches_the_workers_and_a_clean_checkpoint_requeues(muster, s
 
 
 def test_a_warning_for_the_batch_shell_alone_and_no_requeue_after_a_failed_save(muster, slurm):
-    worker = probe(muster, "trap 'exit $((RANK * 7))' USR1; echo ready; sleep 1000 & wait")
+    worker = probe(muster, f"trap 'exit $((RANK * 7))' USR1; {AWAIT_SIGNAL}")
     script = f"exec muster --requeue --no-python {worker}"
     batch = slurm.submit(muster, script, "--nodes=2", "--requeue")
     batch.expect("ready", 2)
@@ -49,7 +52,7 @@ def test_a_warning_for_the_batch_shell_alone_and_no_requeue_after_a_failed_save(
 
 def test_scancel_lets_the_workers_save_and_leaves_nothing(muster, slurm):
     deaf = "(trap '' TERM; setsid sleep 1000 &)"
-    worker = probe(muster, f"{deaf}; trap 'echo saved; exit' TERM; echo ready; sleep 1000 & wait")
+    worker = probe(muster, f"{deaf}; trap 'trap : TERM; echo saved; exit 0' TERM; {AWAIT_SIGNAL}")
     batch = slurm.submit(muster, f"srun muster --no-python {worker}", "--nodes=2", "--gres=gpu:2")
     batch.expect("ready", 4)
     slurm.ask("scancel", batch.id)
@@ -116,3 +119,15 @@ def test_the_login_host_reaches_a_job_by_its_id(muster, slurm, example):
     command("stop")
     batch.expect("saved", 8)
     until(lambda: batch.processes() == [], "the job's end")
+
+
+def test_the_login_host_tells_an_arrays_jobs_apart_and_says_when_there_is_none(muster, slurm):
+    worker = probe(muster, AWAIT_SIGNAL)
+    script = f"srun muster --no-python {worker} $SLURM_ARRAY_TASK_ID"
+    batch = slurm.submit(muster, script, "--array=3,4")
+    batch.expect("ready", 2)
+    for element in ("3", "4"):
+        job = slurm.start(muster, "muster", "status", "--json", f"{batch.id}_{element}").wait(0)
+        assert json.loads(job.out)["command"][-1] == element
+    job = slurm.start(muster, "muster", "status", 999_999).wait(1)
+    assert "cannot reach SLURM job 999999: " in job.err
