@@ -14,6 +14,7 @@ from benchmarks.runner.launchers import WORKLOADS, launch_command
 from benchmarks.runner.machine import on_cores
 
 WARM = "muster --warm"
+WARM_SAYS = ("muster: --warm", "muster: warning")
 CONTESTANTS = (WARM, "muster", "torchrun", "ft_launcher")
 # Each stage ends when the last worker has made that mark.
 STAGES = {
@@ -57,7 +58,7 @@ def run(backend: str, workers: int, context: Context, launcher: str) -> dict[str
         for name, number in crashes.items():
             time.sleep(float(context.settings.get("between", 3)))
             samples.update(crash(job, workers, name, number))
-    shown = [line for line in job.lines if tracing or line.startswith("muster: --warm")]
+    shown = [line for line in job.lines if line.startswith("muster" if tracing else WARM_SAYS)]
     print("".join(f"\n  {line}" for line in shown), end="\n" if shown else "", file=sys.stderr)
     return samples
 

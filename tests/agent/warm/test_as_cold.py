@@ -105,6 +105,29 @@ def test_endings(muster, install, ending, status):
         assert gzip.decompress((muster.folder / "unclosed.gz").read_bytes()) == b"closed;" * 2
 
 
+@pytest.mark.parametrize(("hook", "status"), [("sys.excepthook", 1), ("lambda *_: exit(5)", 5)])
+def test_a_crash_in_a_process_group_saves_all_and_skips_destructors(muster, install, hook, status):
+    for package in ("torch", "torch/distributed"):
+        install(f"{package}/__init__")
+    install("torch/distributed/distributed_c10d", "def is_initialized(): return True")
+    install("heavy", "import atexit; atexit.register(print, 'library at exit')")
+    script = muster.script(f"""
+        import gzip, sys, heavy, torch.distributed.distributed_c10d
+        class Group:
+            def __del__(self): print("destructor")
+        group, log, archive = Group(), open("log", "w"), gzip.open("log.gz", "wt")
+        log.write("plain"), archive.write("packed")
+        sys.excepthook = {hook}
+        raise ValueError("boom")
+    """)
+    job = muster.run("--warm", script, status=status)
+    if status == 1:
+        assert job.out == "library at exit\n"
+        assert "train.py:7" in job.err
+        assert (muster.folder / "log").read_text() == "plain"
+        assert gzip.decompress((muster.folder / "log.gz").read_bytes()) == b"packed"
+
+
 def test_what_an_import_prints_and_sets_happens_where_the_script_imports_it(muster, install):
     install("noisy", "import os; print('hello from noisy'); os.environ['NOISY'] = 'was here'")
     script = muster.script("""

@@ -38,6 +38,21 @@ def test_an_unfit_module_and_its_importers_stay_out_and_the_rest_is_warm(muster,
     assert job.expect(f"each worker imports framework itself: .*({reason})")
 
 
+def test_a_search_of_the_environment_for_other_settings_keeps_nothing_out(muster, install):
+    install(
+        "bar", "import os\nown = dict(\n  (k, v) for k, v in os.environ.items() if 'BAR_' in k)"
+    )
+    assert muster.run("--warm", muster.script("import bar; print(bar.warm())")).out == "True\n"
+
+
+def test_a_default_that_two_libraries_both_set_keeps_nothing_out(muster, install):
+    default = "import os; os.environ.setdefault('POOL', 'off')"
+    install("unfit", f"{default}; os.getenv('RANK')")
+    install("pool", default)
+    job = muster.run("--warm", muster.script("import unfit, pool; print(pool.warm())"))
+    assert job.out == "True\n"
+
+
 def test_a_module_that_starts_cuda(muster, install):
     driver = muster.script(
         """

@@ -1,7 +1,7 @@
-"""Lets a worker's objects be finalised at its end, although the template's are frozen.
+"""A warm worker's end: nothing that it has written is lost, and a crash is over quickly.
 
-The collector never frees a frozen object, and so never what such an object refers to. That would
-lose the last writes to a file that the script leaves open.
+The template's objects are frozen. The collector never frees those, and so never what they refer to,
+such as a file that the script leaves open.
 """
 
 from __future__ import annotations
@@ -10,20 +10,59 @@ import contextlib
 import ctypes
 import gc
 import io
+import os
 import sys
+from typing import Any
+
+_BUFFERED = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 
 
-def thaw() -> None:
-    """For atexit. Freeing all of PyTorch takes a second, which a crash cannot spare."""
-    if getattr(sys, "last_value", None) is None:
+def finish() -> None:
+    """The last of the atexit functions."""
+    if not (_has_crashed() and _in_process_group()):
         gc.unfreeze()
         return
-    for item in gc.get_objects():
-        if issubclass(type(item), (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)):
+    # What is left of Python's end would free all of PyTorch, for a second or so, and then wait in
+    # the group's destructor for peers that are gone.
+    _save_files()
+    os._exit(1)
+
+
+def _has_crashed() -> bool:
+    """Whether an uncaught exception is about to end this process with status 1."""
+    trace = getattr(sys, "last_traceback", None)
+    if trace is None or not isinstance(getattr(sys, "last_value", None), Exception):
+        return False
+    # Test runners and consoles also set those, for exceptions that they have caught.
+    top = trace.tb_frame
+    uncaught = top.f_back is None and top.f_globals.get("__name__") in ("__main__", "runpy")
+    return uncaught and not hasattr(sys, "ps1") and not _may_exit(sys.excepthook)
+
+
+def _may_exit(hook: Any, depth: int = 8) -> bool:
+    """Whether an excepthook, or one that it wraps as torch's does, chooses the status."""
+    if not {"exit", "SystemExit"}.isdisjoint(getattr(getattr(hook, "__code__", 0), "co_names", ())):
+        return True
+    cells = getattr(hook, "__closure__", None) or ()
+    try:
+        return depth > 0 and any(_may_exit(cell.cell_contents, depth - 1) for cell in cells)
+    except ValueError:  # A cell is empty.
+        return True
+
+
+def _in_process_group() -> bool:
+    c10d = sys.modules.get("torch.distributed.distributed_c10d")
+    return bool(c10d and c10d.is_initialized())
+
+
+def _save_files() -> None:
+    file_type = io.IOBase.__mro__[1]  # It is no ABC, so the test is quick and runs no one's code.
+    files = [item for item in gc.get_objects() if issubclass(type(item), file_type)]
+    plain = [sys.stdout, sys.stderr, *(file for file in files if isinstance(file, _BUFFERED))]
+    # A compressed file writes its last bytes on closing, and may have plain ones above and below.
+    packed = [file for file in files if type(file).__module__ in ("gzip", "bz2", "lzma")]
+    for method, group in ("flush", plain), ("close", packed), ("flush", plain):
+        for file in group:
             with contextlib.suppress(Exception):
-                item.flush()
-    # The script's globals were made before the freeze. Tracking an object anew thaws it alone.
-    variables = getattr(sys.modules.get("__main__"), "__dict__", None)
-    if gc.is_tracked(variables):
-        ctypes.pythonapi.PyObject_GC_UnTrack(ctypes.py_object(variables))
-        ctypes.pythonapi.PyObject_GC_Track(ctypes.py_object(variables))
+                getattr(file, method)()
+    ctypes.CDLL(None).fflush(None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import fcntl
 import os
@@ -9,7 +10,7 @@ import select
 import sys
 import time
 
-from . import linux
+from . import ending, linux
 from .channel import Channel, Order, Request
 from .loader import Loader
 from .memory import Memory, Shelf, digest
@@ -247,4 +248,5 @@ def serve(entry: str) -> None:
     """Returns only in a worker. `entry` is the folder that brought this process here."""
     with contextlib.suppress(ImportError):
         __import__("_muster_bootstrap")  # It does nothing until a worker activates it.
+    atexit.register(ending.finish)
     Template(entry).run()

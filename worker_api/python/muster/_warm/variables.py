@@ -22,6 +22,8 @@ _READ_LATE = (
     "TORCH_CUDA_ARCH",
     "TORCH_EXT",
     "PYTORCH_NVML_",
+    "KMP_DUPLICATE_LIB_OK",
+    "KMP_INIT_AT_FORK",
 )
 _PLUMBING = ("os", "_collections_abc", "collections.abc", __name__)
 
@@ -89,7 +91,9 @@ def watch_reads(reads: Reads, on_read: Callable[[], None], default: str) -> Iter
 
     def watched_get(self: object, key: Any) -> Any:
         frame = caller()
-        if isinstance(key, (str, bytes)) and search != (frame.f_code, frame.f_lasti):
+        by_view = sys._getframe(1).f_code.co_name == "__iter__"  # Of items() or values().
+        searching = by_view or search == (frame.f_code, frame.f_lineno)
+        if isinstance(key, (str, bytes)) and not searching:
             reads.names.setdefault(os.fsdecode(key), [*importing(), default][0])
             on_read()
         return get(self, key)
@@ -97,7 +101,7 @@ def watch_reads(reads: Reads, on_read: Callable[[], None], default: str) -> Iter
     def watched_iterate(self: object) -> Any:
         nonlocal search
         frame, module = caller(), [*importing(), default][0]
-        search = (frame.f_code, frame.f_lasti)
+        search = (frame.f_code, frame.f_lineno)
         for family in _families_sought(frame, module):
             reads.families.setdefault(family, module)
         on_read()

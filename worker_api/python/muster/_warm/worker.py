@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import fcntl
 import os
 import signal
@@ -12,7 +11,7 @@ import weakref
 from dataclasses import dataclass
 from typing import NoReturn
 
-from . import ending, hazards, linux, seeds
+from . import hazards, linux, seeds
 from .channel import Order, Request
 from .layers import Layer, Tripwire
 from .places import hidden_module, names_in, package_of
@@ -68,6 +67,7 @@ class Worker:
         self._folder = os.getcwd()
         self._path = set(sys.path)
         self._files: set[str] = set()
+        self._has_compiled_code = False  # The script has come to an import of some.
 
     def begin(self, request: Request, home: str) -> None:
         """Returns once the agent has adopted this process."""
@@ -85,7 +85,6 @@ class Worker:
         _reopen_stdin()
         _restore_temporary_folders()
         seeds.reseed()
-        atexit.register(ending.thaw)
         if not os.read(gate, 1):
             os._exit(1)
         os.close(gate)
@@ -127,6 +126,7 @@ class Worker:
             problem = self._changed_setting(layer) or self._changed_path(layer)
             if problem:
                 self._mend(problem)
+            self._has_compiled_code |= bool(layer.reads.native)
             untouched = (k for k in layer.writes if os.getenv(k) == layer.environment.get(k))
             change_environment({name: layer.writes[name] for name in untouched})
             for fd, text in enumerate(layer.output, start=1):
@@ -140,9 +140,14 @@ class Worker:
         now = dict(os.environ)
         for name in sorted({name for name, _ in now.items() ^ self._environment.items()}):
             reader = layer.reads.any_reader(name)
-            if reader and now.get(name) != layer.environment.get(name):
+            found = layer.environment.get(name)
+            if not reader or now.get(name) in (found, layer.writes.get(name, found)):
+                continue
+            problem = f"the script changes {name} before it imports {package_of(reader)}"
+            if self._has_compiled_code and not layer.reads.reader(name):
+                self._tell("barred", layer.root, problem)  # What came before the change may stay.
+            else:
                 self._tell("changed", name)
-                problem = f"the script changes {name} before it imports {package_of(reader)}"
         return problem
 
     def _changed_path(self, layer: Layer) -> str | None:
