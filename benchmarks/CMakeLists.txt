@@ -5,3 +5,9 @@ muster_link_portably(store_load)
 
 add_executable(heartbeat_cost programs/heartbeat_cost.cpp)
 target_link_libraries(heartbeat_cost PRIVATE muster::worker)
+
+add_executable(agent_crowd programs/agent_crowd.cpp)
+target_link_libraries(agent_crowd PRIVATE muster_rendezvous)
+muster_link_portably(agent_crowd)
+
+add_executable(light_worker programs/light_worker.cpp)

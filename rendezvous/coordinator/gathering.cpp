@@ -105,6 +105,7 @@ void Generations::prepare(const std::vector<Enrolled*>& available, Version seati
   ledger_.world_size = world_size;
   ledger_.store = {lineup.nodes[0]->standing.address, lineup.nodes[0]->card.address.port};
   ledger_.leased = roster_.size() > chairs_.size() || (!terms_.rigid() && terms_.max_nodes > 1);
+  ledger_.leases_held = ledger_.leased;
   ++ledger_.generation;
   inherited_ = false;
   last_call_.reset();

@@ -61,7 +61,7 @@ void Generations::lose(const Enrolled& node, const std::string& how, bool certai
   // A node that has told of its own end adds nothing by going.
   if (chair->swept() && !node.staying() && !node.dead) return;
   chair->loss = how;
-  rival_possible_ |= !certain && !ledger_.leased && !chair->swept();
+  rival_possible_ |= !certain && !ledger_.leases_held && !chair->swept();
 }
 
 bool Generations::any_unclaimed() const {
@@ -75,14 +75,14 @@ void Generations::lose_predecessor(const Leader& predecessor, const std::string&
   if (index >= chairs_.size() || chairs_[index].holder != 0 || chairs_[index].loss) return;
   chairs_[index].host = predecessor.host;
   chairs_[index].loss = how;
-  rival_possible_ |= !certain && !ledger_.leased;
+  rival_possible_ |= !certain && !ledger_.leases_held;
 }
 
 void Generations::lose_unclaimed() {
   for (Chair& chair : chairs_) {
     if (chair.holder != 0 || chair.loss) continue;
     chair.loss = "it did not report to the new coordinator";
-    rival_possible_ |= !ledger_.leased;
+    rival_possible_ |= !ledger_.leases_held;
   }
 }
 
@@ -140,9 +140,25 @@ bool Generations::watch(TimePoint now) {
     return stop(Motive::kRequest);
   }
   if (any([](auto& account) { return account.interrupted; })) return stop(Motive::kMembership);
+  if (take_up_leases()) return true;
   // Once a node is done, so nearly is the job, and more nodes would only make it start over.
   if (any([](auto& account) { return !account.running; })) return false;
   return wants_to_grow(now) && stop(Motive::kMembership);
+}
+
+bool Generations::take_up_leases() {
+  if (ledger_.leases_held) return false;
+  if (ledger_.leased) {
+    return ledger_.leases_held = std::ranges::all_of(chairs_, [](const Chair& chair) {
+             return chair.swept() || (chair.account && chair.account->leased);
+           });
+  }
+  bool spare = false;
+  for (const auto& [id, node] : roster_.nodes()) {
+    if (node.reported_silent) return false;
+    spare |= node.available() && !is_seated(node);
+  }
+  return ledger_.leased = spare;
 }
 
 bool Generations::stop(Motive motive) {

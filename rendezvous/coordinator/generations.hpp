@@ -50,6 +50,8 @@ class Generations {
   bool start(const Footing& footing, TimePoint now);
   bool watch(TimePoint now);
   bool wants_to_grow(TimePoint now);
+  /// A spare that comes late makes a rival generation possible. True if the ledger has changed.
+  bool take_up_leases();
   bool conclude(TimePoint now);
   void assign_blame(const Failure& cause);
 

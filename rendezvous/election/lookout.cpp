@@ -17,7 +17,7 @@ void Lookout::watch(const std::vector<Endpoint>& addresses, TimePoint now) {
     return unwanted;
   });
   for (const Endpoint& address : addresses) {
-    if (address.host.empty() || at(address).address.port != 0) continue;
+    if (address.host.empty() || address.port == 0 || at(address).address.port != 0) continue;
     probes_.push_back({.sighting = {.address = address, .since = now}, .due = now});
   }
 }

@@ -67,10 +67,15 @@ void Member::heed(const Beat& beat, TimePoint now) {
   if (std::exchange(warned_, false)) out_.add(Remark{"the coordinator answers again"});
   if (beat.lease > lease_) {
     lease_ = std::min(beat.lease, now + terms_.lease());
-    if (account_.running && leased_ && !fenced_ && lease_ > now) {
+    if (account_.running && account_.leased && !fenced_ && lease_ > now) {
       reprieve_ = {};
       out_.add(SetLease{lease_});
     }
+  }
+  if (account_.running && !account_.leased && ledger_.leased && now + terms_.beat() < lease_) {
+    account_.leased = true;
+    out_.add(SetLease{lease_});
+    report();
   }
   acknowledge(now);
   follow_ledger(now);
@@ -135,7 +140,7 @@ bool Member::self_sufficient(TimePoint now) const {
       account_.seating == ledger_.seating && !account_.interrupted && account_.failures.empty();
   const bool looks_on = !ledger_.leased && ledger_.phase == Phase::kRunning &&
                         account_.leaving == 0 && (!seated() || succeeded);
-  return (account_.running ? !leased_ : looks_on) &&
+  return (account_.running ? !account_.leased : looks_on) &&
          now < std::max(progress_, heard_) + terms_.join_timeout;
 }
 
@@ -144,7 +149,7 @@ void Member::paused(Duration span, TimePoint now) {
   attached_ += span;
   progress_ += span;
   if (leave_by_ != kNever) leave_by_ += span;
-  if (!account_.running || !leased_ || fenced_) return;
+  if (!account_.running || !account_.leased || fenced_) return;
   // The guardian is not told. It gives more time only if it stood still too, and so did the
   // workers.
   reprieve_ = std::max(lease_, reprieve_) + span;
@@ -158,18 +163,15 @@ void Member::tick(TimePoint now) {
     if (link_ != kToOwnCoordinator || !seated()) return finish(own_outcome());
     leave_by_ = now + terms_.node_timeout;
   }
-  if (account_.running && leased_ && now >= std::max(lease_, reprieve_)) {
+  if (account_.running && account_.leased && now >= std::max(lease_, reprieve_)) {
     fence("it lost contact with " + counterpart());
   }
-  if (link_ == kNoLink || link_ == kToOwnCoordinator) return;
-  if (now < link_deadline()) return;
-  if (!accepted_ || !self_sufficient(now)) return out_.hang_up(std::exchange(link_, kNoLink));
-  if (!std::exchange(warned_, true)) {
-    out_.add(
-        Remark{fmt::format("the coordinator ({}) has been silent for {}; the job goes on while "
-                           "its workers do",
-                           ledger_.leader.host, format_duration(terms_.node_timeout)),
-               true});
+  if (link_ == kToOwnCoordinator) return;
+  if (link_ != kNoLink && now >= link_deadline()) out_.hang_up(std::exchange(link_, kNoLink));
+  if (now >= bound_until() && self_sufficient(now) && !std::exchange(warned_, true)) {
+    out_.add(Remark{fmt::format("{} has been silent for {}; the job goes on while its workers do",
+                                counterpart(), format_duration(terms_.node_timeout)),
+                    true});
   }
 }
 
@@ -177,22 +179,23 @@ TimePoint Member::link_deadline() const {
   if (!accepted_) return attached_ + 3 * terms_.answer();
   // TCP tries ever less often, so after a short outage a new link saves a lease that the old
   // cannot.
-  return account_.running && leased_ ? heard_ + 4 * terms_.beat() : bound_until();
+  return account_.running && account_.leased ? heard_ + 4 * terms_.beat() : bound_until();
 }
 
 TimePoint Member::deadline() const {
   if (outcome_ || terms_.solo()) return kNever;
   TimePoint next = std::min(next_tick_, leave_by_);
-  if (account_.running && leased_ && !fenced_) next = std::min(next, std::max(lease_, reprieve_));
+  if (account_.running && account_.leased && !fenced_)
+    next = std::min(next, std::max(lease_, reprieve_));
   const bool remote = link_ != kNoLink && link_ != kToOwnCoordinator;
-  if (remote && !warned_) next = std::min(next, link_deadline());
+  if (remote) next = std::min(next, link_deadline());
   return next;
 }
 
 std::string Member::counterpart() const {
   if (ledger_.leader.id != card_.id)
     return fmt::format("the coordinator ({})", ledger_.leader.host);
-  return terms_.backend == Backend::kEtcd ? "etcd" : "the job's other nodes";
+  return terms_.backend == Backend::kEtcd ? "etcd" : "the rest of the job";
 }
 
 void Member::report() { out_.send(link_, account_); }

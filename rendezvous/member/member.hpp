@@ -84,7 +84,6 @@ class Member {
   std::optional<Outcome> outcome_;
 
   int generation_ = -1;  // Of the workers that run, or ran last.
-  bool leased_ = false;
   std::optional<StopKind> stopped_;
   std::optional<Failure> fenced_;
   int announced_ = -1;  // The generation of the last incident that was passed on.

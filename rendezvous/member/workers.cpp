@@ -32,11 +32,11 @@ Failure abridged(Failure failure, bool with_stacks) {
 
 void Member::start_workers() {
   generation_ = ledger_.generation;
-  leased_ = ledger_.leased;
+  account_.leased = ledger_.leased;
   reprieve_ = {};
   stopped_.reset();
   fenced_.reset();
-  if (leased_) out_.add(SetLease{lease_});
+  if (account_.leased) out_.add(SetLease{lease_});
   out_.add(StartWorkers{{.generation = generation_,
                          .restarts = ledger_.restarts,
                          .run_id = terms_.run_id,
@@ -68,7 +68,7 @@ void Member::fence(const std::string& why) {
   report();
 }
 
-bool Member::lapsed(TimePoint now) const { return leased_ && now >= lease_; }
+bool Member::lapsed(TimePoint now) const { return account_.leased && now >= lease_; }
 
 void Member::failed(int generation, const Failure& failure, TimePoint now) {
   if (generation != generation_ || !account_.running || !account_.failures.empty()) return;
@@ -89,7 +89,7 @@ void Member::swept(int generation, std::vector<Failure> failures, TimePoint now)
     account_.failures = std::move(failures);
   }
   account_.running = false;
-  if (leased_) out_.add(SetLease{});
+  if (account_.leased) out_.add(SetLease{});
   if (account_.leaving != 0) leave_by_ = now + terms_.node_timeout;
   report();
   if (accepted_) follow_ledger(now);

@@ -34,12 +34,12 @@ MUSTER_FIELDS(Version, term, serial)
 MUSTER_FIELDS(Leader, id, host, address, ticket, node_rank)
 MUSTER_FIELDS(Ledger, incarnation, version, leader, voters, former_voters, heirs, phase, motive,
               generation, restarts, quick_repeats, repeated_status, seating, node_count, world_size,
-              store, free_port, leased, incident, outcome)
+              store, free_port, leased, leases_held, incident, outcome)
 MUSTER_FIELDS(Card, id, host, address, addresses, node_rank, workers)
 MUSTER_FIELDS(Seat, seating, node_rank, first_rank)
 MUSTER_FIELDS(Standing, ticket, address, seat, blame)
-MUSTER_FIELDS(Account, seating, running, interrupted, failures, wants_restart, wants_stop, leaving,
-              withdrawn)
+MUSTER_FIELDS(Account, seating, running, leased, interrupted, failures, wants_restart, wants_stop,
+              leaving, withdrawn)
 MUSTER_FIELDS(Presence, id, host, run_id, role, incarnation, term, ticket, precedence, coordinator)
 MUSTER_FIELDS(Hello, terms, card, standing, account, ledger, promised, quiet_in, reached)
 MUSTER_FIELDS(Claim, term)

@@ -66,7 +66,8 @@ struct Ledger {
   int world_size = 0;
   Endpoint store;
   uint16_t free_port = 0;
-  bool leased = true;  ///< False where nothing could start a rival generation.
+  bool leased = true;       ///< False while nothing could start a rival generation.
+  bool leases_held = true;  ///< False until every node has heard that a late spare changed this.
 
   std::optional<Incident> incident;
   std::optional<Outcome> outcome;

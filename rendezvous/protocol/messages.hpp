@@ -37,8 +37,9 @@ struct Standing {
 
 /// A node's state and wishes, sent on each change.
 struct Account {
-  Version seating;  ///< What the next four are about.
+  Version seating;  ///< What the next five are about.
   bool running = false;
+  bool leased = false;       ///< Its workers end with its lease.
   bool interrupted = false;  ///< Its workers were stopped, or never started.
   std::vector<Failure> failures;
   bool wants_restart = false;

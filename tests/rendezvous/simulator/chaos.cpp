@@ -151,27 +151,27 @@ class Chaos {
     }
   }
 
-  /// Whether the living can still elect a coordinator, by the newest ledger that any of them has.
-  bool has_quorum() const {
+  /// How many voters are left, by the newest ledger; 0 if they are too few to elect anyone.
+  int quorum() const {
     const std::vector<Node*> living = cluster_.living();
     const Ledger* newest = nullptr;
     for (const Node* node : living) {
       const Ledger& held = node->ledger();
       if (held.formed() && (newest == nullptr || held.version > newest->version)) newest = &held;
     }
-    if (newest == nullptr) return false;
     const std::optional<Ledger>& recorded = cluster_.in_etcd();
     if (recorded) newest = &*recorded;
-    const auto carried = [&](const TicketSet& voters) {
+    if (newest == nullptr) return 0;
+    const auto left_of = [&](const TicketSet& voters) {
       const auto count = std::ranges::count_if(living, [&](const Node* node) {
         return node->ledger().incarnation == newest->incarnation && node->alive() &&
                !node->leaving() && voters.contains(node->member().standing().ticket);
       });
-      if (recorded) return count > 0;
-      return 2 * static_cast<uint64_t>(count) > voters.size();
+      const bool enough = recorded || 2 * static_cast<uint64_t>(count) > voters.size();
+      return enough ? static_cast<int>(count) : 0;
     };
-    return carried(newest->voters) &&
-           (newest->former_voters.empty() || carried(newest->former_voters));
+    const TicketSet& former = newest->former_voters;
+    return former.empty() || left_of(former) > 0 ? left_of(newest->voters) : 0;
   }
 
   /// Every host runs, and as many of them work as may.
@@ -193,8 +193,14 @@ class Chaos {
 
   Fate calm() {
     heal();
-    const bool quorate = has_quorum();
+    const bool quorate = quorum() > 0;
     const std::vector<Node*> witnesses = cluster_.living();
+    const auto goes_on = [&] { return over() || !cluster_.at_work().empty(); };
+    const auto has_leases = [](const Node* node) { return node->ledger().leased; };
+    if (quorum() >= config_.min_nodes && std::ranges::all_of(witnesses, has_leases) &&
+        !time_.run(config_.join_timeout, goes_on)) {
+      throw Violation("the job did not resume on the nodes that were left");
+    }
     keep_booting();
     // A generation that has only just lost a node looks whole too, so it must last.
     for (int generation = -1; !over() && generation != cluster_.referee.generations();) {
@@ -230,7 +236,7 @@ class Chaos {
     const auto failed = [](const Node* node) { return node->outcome().value().exit_code != 0; };
     if (resumed && std::ranges::any_of(last, failed)) throw Violation("a healthy job failed");
     if (!resumed && referee.outcome()->kind == Outcome::Kind::kFailed &&
-        config_.restart.max_restarts == kEndless) {
+        config_.restart.max_restarts == kEndless && referee.leases_held()) {
       throw Violation("the job failed with restarts to spare");
     }
     return resumed ? Fate::kResumed : Fate::kEnded;

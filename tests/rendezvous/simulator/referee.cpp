@@ -104,6 +104,7 @@ void Referee::ended(const Node& node, const Outcome& outcome) {
   insist(outcome.exit_code != 0 || work_done_, node, "it claims a success that never was");
   if (!is_of_the_job(node) || !has_verdict(node)) return;
   if (!outcome_) outcome_ = outcome;
+  leases_held_ = node.ledger().leases_held;
   insist(outcome.exit_code == outcome_->exit_code && outcome.restarts == outcome_->restarts, node,
          "the nodes disagree on the outcome");
 }

@@ -24,6 +24,8 @@ class Referee {
   /// New agents that could not know of the job have begun another. Nothing is judged after that.
   bool founded_anew() const { return founded_anew_; }
   const std::optional<Outcome>& outcome() const { return outcome_; }
+  /// Whether, at the verdict, a silent node's workers could be known to be dead.
+  bool leases_held() const { return leases_held_; }
   int generations() const { return generations_; }
 
  private:
@@ -40,6 +42,7 @@ class Referee {
   std::map<int, std::string> causes_;
   std::optional<Outcome> outcome_;
   Duration obscured_until_ = -1s;
+  bool leases_held_ = true;
   bool founded_anew_ = false;
   int generations_ = 0;
 };

@@ -1,0 +1,72 @@
+"""Who may join a job, and who may use its store."""
+
+import os
+import sys
+
+import pytest
+from support.nodes import Nodes, free_port
+
+# Says whether the store answers a PING, after the VALIDATE that every client begins with.
+KNOCK = """
+    import os, socket, struct, sys
+
+    if len(sys.argv) > 3:
+        "".encode("idna")  # Its module may lie where the other user cannot read.
+        os.setuid(int(sys.argv[3]))
+    with socket.create_connection((sys.argv[1], int(sys.argv[2]))) as store:
+        store.sendall(struct.pack("<BIBI", 0, 0x3C85F7CE, 13, 7))
+        try:
+            print("served" if store.recv(4) == struct.pack("<I", 7) else "refused")
+        except ConnectionResetError:
+            print("refused")
+"""
+
+
+def knock(muster, address, port, *user, host=None):
+    command = (sys.executable, "-S", muster.script(KNOCK, "knock.py"), address, port, *user)
+    return muster.spawn(*(host.prefix if host else ()), *command).wait(0).out.strip()
+
+
+def test_only_nodes_with_the_secret_join(muster):
+    right, wrong = muster.script("sesame\n", "right"), muster.script("barley\n", "wrong")
+    job = Nodes(muster, "--nnodes", 2, "--master-port", free_port())
+    first = job.start(None, "--secret-file", right)
+    for flags in (["--secret-file", wrong], []):
+        stranger = job.start(None, "--node-rank", 1, *flags).wait(2)
+        assert "does not share this node's secret" in stranger.err
+    first.expect("turned away 127.0.0.1, which does not share this node's secret")
+    second = job.start(None, "--node-rank", 1, "--secret-file", right)
+    job.running(first, second)
+    job.finish(first, second)
+
+
+@pytest.mark.namespaces
+def test_a_jobs_store_admits_its_nodes_only(muster, network):
+    a, b, outsider = (network.add(name) for name in "abc")
+    job = Nodes(muster, "--nnodes=2", "--rdzv-backend=c10d", "--rdzv-endpoint=a")
+    nodes = job.start(a), job.start(b)
+    job.running(*nodes)
+    answers = [knock(muster, a.address, 29400, host=host) for host in (a, b, outsider)]
+    assert answers == ["served", "served", "refused"]
+    nodes[0].expect(f"the store turned away {outsider.address}")
+    job.finish(*nodes)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can be a second user")
+def test_on_its_own_host_the_store_admits_the_jobs_user_only(muster):
+    job = Nodes(muster, "--standalone")
+    node = job.start()
+    (worker,) = job.running(node)
+    assert knock(muster, worker.master, worker.port) == "served"
+    assert knock(muster, worker.master, worker.port, 65534) == "refused"
+    job.finish(node)
+
+
+@pytest.mark.namespaces
+def test_the_store_command_admits_the_networks_that_it_is_given(muster, network):
+    a, b, c, d = (network.add(name) for name in "abcd")
+    store = muster.start("store", "--allow", "10.77.0.2/31, fd00::7", prefix=a.prefix)
+    store.expect("serving on a:29400")
+    answers = [knock(muster, a.address, 29400, host=host) for host in (a, b, c, d)]
+    assert answers == ["served", "served", "served", "refused"]
+    store.expect(f"turned away {d.address}; --allow admits it")
