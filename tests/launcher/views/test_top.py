@@ -71,3 +71,4 @@ def test_top_is_readable_at_a_thousand_ranks(muster):
     assert len(muster.run("status").out.splitlines()) < 10
     assert len(muster.run("status", "--all").out.splitlines()) > 1000
     assert "at most 256" in muster.run("logs", status=2).err
+    muster.run("stop")
