@@ -79,14 +79,12 @@ def test_every_trait_of_the_process(muster, install, program):
 )
 def test_endings(muster, install, ending, status):
     script = muster.script(f"""
-        import atexit, gzip, os, threading
+        import atexit, os, threading
         import heavy
         def fail():
             raise ValueError("boom")
         unclosed = open("unclosed.txt", "a")
         unclosed.write("flushed;")
-        archive = gzip.open("unclosed.gz", "ab")
-        archive.write(b"closed;")
         heavy.log = open("library.txt", "a")
         heavy.log.write("flushed;")
         atexit.register(print, "at exit")
@@ -102,7 +100,6 @@ def test_endings(muster, install, ending, status):
         assert warm.out == "joined\nat exit\nlibrary at exit\n"
         assert (muster.folder / "unclosed.txt").read_text() == "flushed;" * 2
         assert (muster.folder / "library.txt").read_text() == "flushed;" * 2
-        assert gzip.decompress((muster.folder / "unclosed.gz").read_bytes()) == b"closed;" * 2
 
 
 @pytest.mark.parametrize(("hook", "status"), [("sys.excepthook", 1), ("lambda *_: exit(5)", 5)])

@@ -1,4 +1,4 @@
-"""Two calls that Python lacks. Neither is needed for a job to run, so both may fail quietly."""
+"""Calls that Python lacks. Those that return nothing are not vital, and may fail quietly."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import os
 import struct
 from typing import Mapping
 
+_MFD_CLOEXEC = 1
 _PR_SET_PDEATHSIG = 1
 _PR_SET_MM, _PR_SET_MM_MAP = 35, 14
 
@@ -14,6 +15,14 @@ _libc = ctypes.CDLL(None)
 _libc.prctl.argtypes = [ctypes.c_int, *[ctypes.c_ulong] * 4]
 _libc.sbrk.argtypes, _libc.sbrk.restype = [ctypes.c_ssize_t], ctypes.c_size_t
 _libc.malloc.argtypes, _libc.malloc.restype = [ctypes.c_size_t], ctypes.c_size_t
+
+
+def memory_file() -> int:
+    """A descriptor. Conda's Python has no os.memfd_create."""
+    fd = int(_libc.memfd_create(b"output", _MFD_CLOEXEC))
+    if fd < 0:
+        raise OSError("cannot make a file in memory")
+    return fd
 
 
 def signal_at_parents_death(number: int) -> None:

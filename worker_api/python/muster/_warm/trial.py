@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from importlib.machinery import EXTENSION_SUFFIXES
 from typing import Callable, Iterator, NoReturn
 
-from . import hazards, seeds
+from . import hazards, linux, seeds
 from .layers import Layer
 from .places import Places, is_standard
 from .script import Import
@@ -48,7 +48,7 @@ def is_real_import(name: str) -> bool:
 
 @contextlib.contextmanager
 def _captured_output(layer: Layer) -> Iterator[None]:
-    saved = {fd: (os.dup(fd), os.memfd_create("output")) for fd in (1, 2)}
+    saved = {fd: (os.dup(fd), linux.memory_file()) for fd in (1, 2)}
     for fd, (_, file) in saved.items():
         os.dup2(file, fd)
     try:
@@ -129,7 +129,7 @@ class Trial:
         for module in self._layer.modules:
             spec = getattr(sys.modules.get(module), "__dict__", {}).get("__spec__")
             origin = getattr(spec, "origin", None) or ""
-            if origin.endswith(tuple(EXTENSION_SUFFIXES)) and not is_standard(spec):
+            if spec and origin.endswith(tuple(EXTENSION_SUFFIXES)) and not is_standard(spec):
                 self._layer.reads.native = module
                 break
         else:
