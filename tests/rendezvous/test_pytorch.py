@@ -11,7 +11,7 @@ from support.network import Network
 from support.nodes import Nodes, free_port, kill_node, kinds
 
 TRAIN = (ROOT / "examples" / "train_ddp.py", "model.pt", "--steps", 10**6, "--every", 5)
-STARTS = r"rank (\d+) \(pid (\d+)\) starts at step (\d+), on (\w+)"
+STARTS = r"^rank (\d+) \(pid (\d+)\) starts at step (\d+), on (\w+)"
 
 
 @pytest.mark.namespaces
@@ -24,11 +24,11 @@ def test_training_over_ipv6_outlives_the_coordinator_that_etcd_chose(muster):
         first = job.start(a)
         first.expect("starting in")
         second = job.start(b)
-        first.expect(r"step \d+ loss")
+        first.expect(r"^step \d+ loss")
         kill_node(first)
         (_, (rank, _, step, _)) = second.expect(STARTS, count=2)
         assert (rank, int(step) >= 5) == ("0", True)
-        second.expect(r"step \d+ loss")
+        second.expect(r"^step \d+ loss")
         second.signal(signal.SIGTERM)
         job.ended(second, status=143)
         assert (kinds(second), second.report["restarts"]) == (["node_lost"], 0)
@@ -46,12 +46,12 @@ def test_two_agents_share_a_gpu_in_one_nccl_job_and_recover_from_a_kill(muster):
     )
     job = Nodes(muster, *flags, program=TRAIN)
     first, second = (job.start(None, "--node-rank", rank) for rank in range(2))
-    first.expect(r"step \d+ loss")
+    first.expect(r"^step \d+ loss")
     os.kill(int(second.expect(STARTS)[0][1]), signal.SIGKILL)
     for node in (first, second):
         _, _, step, device = node.expect(STARTS, count=2)[1]
         assert (int(step) >= 5, device) == (True, "cuda")
-    first.expect(r"step \d+ loss", count=len(re.findall(r"step \d+ loss", first.out)) + 2)
+    first.expect(r"^step \d+ loss", count=len(re.findall(r"^step \d+ loss", first.out, re.M)) + 2)
     second.signal(signal.SIGTERM)
     job.ended(first, second, status=143)
     for node in (first, second):
