@@ -7,7 +7,7 @@ The script knows nothing of muster, which still names the rank and the line.
 
 from __future__ import annotations
 
-import threading
+import time
 
 import torch
 import torch.distributed as dist
@@ -15,7 +15,7 @@ import torch.distributed as dist
 
 def load_batch(step: int) -> torch.Tensor:
     if step == 20 and dist.get_rank() == min(2, dist.get_world_size() - 1):
-        threading.Event().wait()
+        time.sleep(86400)  # As a read from a dead file server does.
     return torch.randn(8)
 
 

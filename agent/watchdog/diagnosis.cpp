@@ -42,6 +42,16 @@ std::string at_place(const Stack& stack) {
   return place.empty() ? "" : " at " + place;
 }
 
+std::string in_torchs_spelling(std::string_view name) {
+  std::string spelt;
+  for (const char letter : name) {
+    const bool capital = letter >= 'A' && letter <= 'Z';
+    if (capital && !spelt.empty()) spelt += '_';
+    spelt += capital ? static_cast<char>(letter - 'A' + 'a') : letter;
+  }
+  return spelt;
+}
+
 class Inquest {
  public:
   Inquest(const std::vector<RankSample>& ranks, const std::vector<RankStacks>& stacks)
@@ -94,9 +104,8 @@ class Inquest {
     const std::string& recorded = stacks(rank).unfinished;
     if (!called.empty() && called != kSomeCollective) return called;
     if (!recorded.empty()) return recorded.substr(0, recorded.find(" of "));
-    for (const GroupCount& group : sample(rank).groups) {
-      const GroupCount* ahead = standing(rank).ahead_in;
-      if (&group == ahead && !group.operation.empty()) return group.operation;
+    if (const std::string_view name = standing(rank).operation; !name.empty()) {
+      return sample(rank).connected ? in_torchs_spelling(name) : std::string(name);
     }
     if (sample(rank).join_timeout) return "init_process_group";
     return stacks(rank).awaited_key.empty() ? std::string(kSomeCollective) : "the store";

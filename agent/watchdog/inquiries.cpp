@@ -68,6 +68,7 @@ void Warden::inquire(Inquiry inquiry) {
   }
   const Depth depth = inquiry == Inquiry::kHang ? Depth::kFinal : Depth::kGlance;
   gather(depth, [this, inquiry, ranks_then = judge_.survey().ranks](const auto& stacks) {
+    tick();  // Each node has sent a fresh sample with its stacks.
     const std::optional<int> attended = judge_.attended_rank();
     const std::optional<Breach> breach = judge_.review(stacks);
     if (over_) return;

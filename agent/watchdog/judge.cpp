@@ -98,13 +98,13 @@ void Judge::note_progress(const Survey& before, Duration elapsed, TimePoint now)
     } else if (sheltered || (standing_[index].waiting && !moved)) {
       memory.beat += elapsed;
     }
-    progress |= rank.alive() != old.alive();
+    progress |= rank.alive() != old.alive() || rank.left != old.left;
     if (rank.beats > 0) continue;
     const bool unseen = survey_.nccl_opaque && !rank.connected && rank.activity != Activity::kIdle;
     progress |= output_counts(rank, old) || moved || unseen || (shared_progress && rank.alive());
   }
   if (progress) {
-    progress_ = motion_ = clock_;
+    true_progress_ = progress_ = motion_ = clock_;
     last_progress_ = now;
     warned_ = false;
   }
@@ -190,58 +190,6 @@ std::optional<Inquiry> Judge::next_inquiry() {
   const auto timeout = library_timeouts(survey_.ranks).shortest;
   foreseen_ = timeout && since_collective() >= *timeout * kForesight;
   return foreseen_ ? std::optional(Inquiry::kForesight) : std::nullopt;
-}
-
-std::optional<Breach> Judge::review(const std::vector<RankStacks>& stacks) {
-  const bool decisive = std::exchange(open_, std::nullopt) == Inquiry::kHang;
-  reviewed_ = last_look_;
-  const auto person = std::ranges::find_if(stacks, is_attended);
-  attended_ = person == stacks.end() ? std::nullopt : std::optional(person->rank);
-  if (attended_) {
-    // Nobody knows how much of the silence so far was the person's.
-    progress_ = motion_ = started_ = clock_;
-    for (Memory& memory : memory_) memory.beat = memory.phase = clock_;
-  }
-  auto found = decisive ? breach() : std::nullopt;
-  if (found && pardons(*found, stacks)) found.reset();
-  for (size_t rank = 0; rank < std::min(stacks.size(), memory_.size()); ++rank) {
-    memory_[rank].position = essence_of(stacks[rank].main);
-  }
-  return found;
-}
-
-bool Judge::pardons(const Breach& breach, const std::vector<RankStacks>& stacks) {
-  const size_t known = std::min(stacks.size(), memory_.size());
-  if (breach.kind == Breach::Kind::kHeartbeat) {
-    const auto rank = static_cast<size_t>(breach.rank.value_or(0));
-    const bool waits =
-        rank < known && since_collective() >= breach.limit / 2 &&
-        (!collective_in(stacks[rank].main).empty() || !stacks[rank].awaited_key.empty());
-    if (waits) memory_[rank].beat = clock_;
-    return waits;
-  }
-  if (breach.kind == Breach::Kind::kNoProgress) {
-    // torch imports much of itself only after the first collective, and that is still start-up.
-    for (size_t rank = 0; rank < known; ++rank) {
-      if (survey_.ranks[rank].beats > 0 || survey_.ranks[rank].activity == Activity::kIdle ||
-          !imports_library(stacks[rank].main) ||
-          memory_[rank].position == essence_of(stacks[rank].main))
-        continue;
-      progress_ = clock_;
-      return true;
-    }
-  }
-  if (breach.kind != Breach::Kind::kNothingMoves) return false;
-  // A busy rank may have started a collective and gone on to other work: then it is elsewhere now.
-  for (size_t rank = 0; rank < known; ++rank) {
-    const Stack& earlier = memory_[rank].position;
-    if (survey_.ranks[rank].activity != Activity::kIdle && !earlier.empty() &&
-        earlier != essence_of(stacks[rank].main)) {
-      motion_ = clock_;
-      return true;
-    }
-  }
-  return false;
 }
 
 }  // namespace muster::watchdog

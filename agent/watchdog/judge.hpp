@@ -69,6 +69,9 @@ class Judge {
   std::optional<Breach> breach() const;
   std::optional<Inquiry> next_inquiry();
   bool pardons(const Breach& breach, const std::vector<RankStacks>& stacks);
+  bool gets_on(const RankSample& rank, const std::vector<RankStacks>& stacks) const;
+  bool still_importing(const std::vector<RankStacks>& stacks) const;
+  bool still_shutting_down(const std::vector<RankStacks>& stacks) const;
 
   WatchSpec spec_;
   Survey survey_;
@@ -80,8 +83,9 @@ class Judge {
   TimePoint reviewed_;
   Duration clock_{};
   Duration progress_{};
-  Duration collective_{};  ///< When a rank last entered one, or the store.
-  Duration motion_{};      ///< When something last might have moved.
+  Duration true_progress_{};  ///< Which no pardon moves.
+  Duration collective_{};     ///< When a rank last entered one, or the store.
+  Duration motion_{};         ///< When something last might have moved.
   Duration started_{};
 
   std::optional<Inquiry> open_;

@@ -122,8 +122,11 @@ class WatchService final : public Service {
     });
     peers.serve(kGatherTopic, [this](int, const std::string& body, const Peers::Reply& reply) {
       if (!desk_) return reply("[]");
-      desk_->request(static_cast<Depth>(std::clamp(parse_number<int>(body).value_or(0), 0, 2)),
-                     reply);
+      const int depth = std::clamp(parse_number<int>(body).value_or(0), 0, 2);
+      desk_->request(static_cast<Depth>(depth), [this, reply](const std::string& stacks) {
+        report();
+        reply(stacks);
+      });
     });
   }
 

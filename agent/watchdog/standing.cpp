@@ -28,6 +28,8 @@ std::vector<Standing> standings(const std::vector<RankSample>& ranks) {
       const Spread& spread = spreads.at(group.id);
       if (spread.mixed) continue;
       if (group.count > spread.least && standing.ahead_in == nullptr) standing.ahead_in = &group;
+      if (group.count > spread.least && standing.operation.empty())
+        standing.operation = group.operation;
       standing.behind |= group.count < spread.most;
     }
     standing.waiting = rank.life == Life::kRunning &&

@@ -1,6 +1,7 @@
 // Who waits for whom, as far as the counts of collectives tell.
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "agent/watchdog/sample.hpp"
@@ -11,6 +12,7 @@ struct Standing {
   /// A group in which it has entered a collective that another member has not. Points into the
   /// rank's sample.
   const GroupCount* ahead_in = nullptr;
+  std::string_view operation;  ///< That collective, where NCCL names it.
   bool behind = false;
   bool waiting = false;
 };

@@ -11,9 +11,9 @@ constexpr int kWindow = 1500;  ///< Instants; then the tally begins anew.
 constexpr int kFewestCollectives = 10;
 constexpr double kLeastShare = 0.1;
 constexpr int kLead = 4;  ///< How many times as often as any other rank it must be last.
-constexpr double kSecondsBetweenInstants = 0.2;
-constexpr double kClockSkew = 0.002;  ///< Seconds, assumed between two hosts.
-constexpr double kRasBlur = 0.005;    ///< Seconds, over which NCCL reads its ranks' counts.
+constexpr double kSecondsBetweenInstants = 0.1;  ///< At the least.
+constexpr double kClockSkew = 0.002;             ///< Seconds, assumed between two hosts.
+constexpr double kRasBlur = 0.005;  ///< Seconds, over which NCCL reads its ranks' counts.
 
 }  // namespace
 

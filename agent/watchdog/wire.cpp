@@ -17,7 +17,7 @@ MUSTER_WATCH_FIELDS(TorchCounts, pid, thread, moves, pending, left, join_timeout
 MUSTER_WATCH_FIELDS(Frame, function, file, line, python)
 MUSTER_WATCH_FIELDS(ThreadStack, id, stack)
 MUSTER_WATCH_FIELDS(SideStack, role, stack)
-MUSTER_WATCH_FIELDS(RankStacks, rank, main, sides, unfinished, reads_input, in_kernel)
+MUSTER_WATCH_FIELDS(RankStacks, rank, main, sides, unfinished, reads_input, in_kernel, exiting)
 
 static void to_json(Json& out, const Hang& hang) {
   Json stacks = Json::array();

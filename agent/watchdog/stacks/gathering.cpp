@@ -79,10 +79,10 @@ bool Gathering::advance(Target& target, Duration spent, size_t& running) {
     }
     target.threads = std::exchange(target.reading, nullptr)->threads();
     target.read = true;
-    const bool has_python = std::ranges::any_of(target.threads, [](const ThreadStack& thread) {
-      return std::ranges::any_of(thread.stack, &Frame::python);
+    const bool enough_known = std::ranges::any_of(target.threads, [](const ThreadStack& thread) {
+      return std::ranges::any_of(thread.stack, &Frame::python) || is_leaving(thread.stack);
     });
-    if (!has_python && depth_ == Depth::kFinal) {
+    if (!enough_known && depth_ == Depth::kFinal) {
       target.dump = request_dump(target.pid, subjects_[target.subject].folder);
       return target.dump.empty();
     }
@@ -105,6 +105,9 @@ RankStacks Gathering::assemble(size_t index) const {
   RankStacks stacks{.rank = subject.rank};
   stacks.unfinished = printable(read_file(subject.folder + "/dump-done", 256).value_or(""));
   stacks.in_kernel = process_stat(subject.trainer).value_or(ProcessStat()).state == 'D';
+  // Its executable goes with its memory, which is the first thing that an exit gives up.
+  stacks.exiting = ::access(fmt::format("/proc/{}/exe", subject.trainer).c_str(), F_OK) != 0 &&
+                   (errno == ENOENT || errno == ESRCH);
   stacks.reads_input =
       system_call_of(subject.trainer).starts_with(fmt::format("{} 0x0 ", SYS_read));
 

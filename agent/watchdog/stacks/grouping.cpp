@@ -21,6 +21,7 @@ std::vector<std::string> brief_lines_of(Stack stack) {
   const auto entry = std::ranges::find_if(
       stack, [](const Frame& frame) { return !frame.python && frame.function == "main"; });
   if (entry != stack.end()) stack.erase(entry + 1, stack.end());
+  while (stack.size() > 1 && stack.front().function.empty()) stack.erase(stack.begin());
   auto own = std::ranges::find_if(stack, is_users);
   if (own == stack.end()) own = std::ranges::find_if(stack, &Frame::python);
   std::vector<std::string> lines = lines_of(stack);

@@ -73,7 +73,8 @@ std::string place_of(const Stack& stack) {
 }
 
 std::string format_frame(const Frame& frame) {
-  const std::string function = frame.function.empty() ? "?" : frame.function;
+  std::string function = frame.function.empty() ? "?" : frame.function;
+  if (frame.file.empty()) return function;
   if (frame.line == 0) return fmt::format("{} ({})", function, file_name(frame.file));
   return fmt::format("{}:{} in {}", frame.file, frame.line, function);
 }
@@ -117,7 +118,8 @@ std::string collective_in(const Stack& stack) {
 
 bool is_leaving(const Stack& stack) {
   return std::ranges::any_of(stack, [](const Frame& frame) {
-    return frame.function == "destroy_process_group" || frame.function == "exit" ||
+    return frame.function == "destroy_process_group" ||
+           (frame.function == "exit" && !frame.python) ||
            frame.function.starts_with("Py_Finalize") ||
            holds_any(frame.function, {"ncclCommDestroy", "ncclCommFinalize"});
   });

@@ -42,6 +42,7 @@ struct RankStacks {
   std::string awaited_key;  ///< What it waits for in the store.
   bool reads_input = false;
   bool in_kernel = false;  ///< In a wait that no signal ends (state D).
+  bool exiting = false;    ///< The kernel is taking its process down.
 };
 
 /// Whether the file is neither the system's nor an installed package's.

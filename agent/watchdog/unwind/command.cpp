@@ -21,8 +21,11 @@ constexpr size_t kMostThreads = 128;
 constexpr size_t kMostFrames = 96;
 
 void print_threads(std::vector<ThreadStack> threads) {
-  for (ThreadStack& thread : threads)
-    thread.stack.resize(std::min(thread.stack.size(), kMostFrames));
+  for (auto& [id, stack] : threads) {
+    if (stack.size() <= kMostFrames) continue;
+    // Below a deep library, the outermost frames are the user's.
+    *stack.erase(stack.begin() + kMostFrames * 2 / 3, stack.end() - kMostFrames / 3) = {"..."};
+  }
   write_all(STDOUT_FILENO, encode(threads) + "\n");
 }
 
@@ -60,7 +63,7 @@ int unwind_command(const std::vector<std::string>& words) {
   const auto python = image.python();
   if (python) {
     threads = read_python_stacks(memory, pid, python->address, python->minor);
-    print_threads(threads);
+    if (std::ranges::count(threads, pid, &ThreadStack::id) > 0) print_threads(threads);
     if (auto spied = ask_py_spy(pid); !spied.empty()) print_threads(threads = std::move(spied));
   }
 
@@ -82,6 +85,9 @@ int unwind_command(const std::vector<std::string>& words) {
     if (known == threads.end() || !python) {
       threads.push_back({id, std::move(native)});
     } else {
+      // Of the frames below the interpreter, only this one tells anything.
+      const auto ending = std::ranges::find(native, "Py_FinalizeEx", &Frame::function);
+      if (ending != native.end()) known->stack.push_back(*ending);
       native = above_interpreter(std::move(native), python->binary);
       known->stack.insert(known->stack.begin(), native.begin(), native.end());
     }

@@ -165,6 +165,17 @@ TEST_CASE("a library that is still being imported is no hang, but one stuck in i
   CHECK(job.pass(21s) == Broken::kNoProgress);
 }
 
+TEST_CASE("a job that is busy shutting down gets half a minute, and one that is stuck at it none") {
+  JudgedJob job(kTenSeconds);
+  job.step();
+  for (RankStacks& rank : job.stacks) rank.main = {{"Py_FinalizeEx", "/usr/bin/python3"}};
+  if (GENERATE(true, false)) {
+    job.survey.ranks[1].activity = Activity::kSpinning;
+    CHECK(!job.pass(29s));
+  }
+  CHECK(job.pass(11s) == Broken::kNoProgress);
+}
+
 TEST_CASE("ranks that spin in an NCCL which shows no counts are taken to be at work") {
   JudgedJob job(kTenSeconds);
   job.survey.nccl_moves = 1;

@@ -45,6 +45,7 @@ JOBS = {
         "beat()\nif RANK: rest()\nelse:\n  with muster.phase('save', timeout=600): rest()",
     ),
     "one rank that finishes long after the rest": (STRICT, "beat(); RANK or meanwhile(beat)"),
+    "a slow shutdown": (STRICT, "import atexit; beat(); atexit.register(meanwhile, int)"),
     "no watchdog": (("--hang-timeout", 0, "--idle-timeout", 1), "beat(); rest()"),
     "silent computing": (DEFAULT, "beat(); rest() if RANK else meanwhile(lambda: None)"),
     "a compiler in a grandchild": (
@@ -178,8 +179,9 @@ rest(); print('saved', step)"""
 
 TORCH = """
 import torch, torch.distributed as dist
-dist.init_process_group("gloo")
-numbers = torch.ones(4)
+device = torch.device("cuda", 0) if torch.cuda.is_available() else None
+dist.init_process_group("nccl" if device else "gloo", device_id=device)
+numbers = torch.ones(4, device=device)
 """
 
 
@@ -232,3 +234,19 @@ dist.destroy_process_group()
     (muster.folder / "end").touch()
     assert_healthy(job)
     assert [one["rank"] for one in job.report["findings"] if one["id"] == "straggler"] == [1]
+
+
+@pytest.mark.gpu
+def test_on_nccl_evaluation_after_sends_on_all_ranks_and_then_on_one(muster):
+    body = """
+def evaluate():
+    for _ in range(30): print("evaluating", flush=True); time.sleep(0.2)
+dist.all_reduce(numbers)
+dist.send(numbers, 1) if RANK == 0 else dist.recv(numbers, 0)
+evaluate()
+RANK or evaluate()
+dist.barrier()
+dist.destroy_process_group()
+"""
+    flags = (*TWO, "--share-gpu", "--hang-timeout", 4)
+    assert_healthy(muster.start(*flags, script(muster, TORCH + body), report=True))

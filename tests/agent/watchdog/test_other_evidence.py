@@ -28,10 +28,10 @@ def test_where_all_stop_in_one_place_no_rank_is_named(muster):
 @pytest.mark.threads
 def test_a_rank_that_heartbeats_is_judged_by_that_alone_and_the_job_recovers(muster):
     script = muster.script("""
-        import itertools, os, time, muster
+        import os, time, muster
         def talk():
             while True: print("fine", flush=True); time.sleep(0.1)
-        for step in range(5) if os.environ["TORCHELASTIC_RESTART_COUNT"] > "0" else itertools.count():
+        for step in range(5 if os.environ["TORCHELASTIC_RESTART_COUNT"] > "0" else 10**9):
             muster.heartbeat(step)
             if step == 5 and os.environ["RANK"] == "1": talk()
             time.sleep(0.05)
@@ -73,10 +73,36 @@ def test_nccls_status_port_shows_progress_and_who_is_behind(muster):
                 count = min(45, int((time.monotonic() - began) * 10))
                 if count == 45: open("stalled", "w")
                 ranks = [{"rank": each, "host": "h", "pid": int(os.readlink(f"pid{each}")),
-                          "collective_counts": {"AllReduce": count + (each != 1)}} for each in range(3)]
+                          "collective_counts": {"AllReduce": count + (each != 1)}}
+                         for each in range(3)]
                 reply = {"communicators": [{"hash": "0x1", "size": 3, "ranks": ranks}]}
                 client.sendall(b"OK\\nOK\\n" + json.dumps(reply).encode())
     """)
     incident = hang(muster, *FLAGS, script)
     assert_named(incident, 1, "train.py:4 in")
     assert "the other 2 ranks wait for it in AllReduce #46" in incident["summary"]
+
+
+def test_a_rank_with_more_of_everything_than_is_kept_still_gets_its_verdict(muster, tmp_path):
+    muster.script(
+        """
+        import time
+        def down(depth):
+            down(depth - 1) if depth else time.sleep(3600)
+    """,
+        "site-packages/deep.py",
+    )
+    script = muster.script("""
+        import subprocess, sys, threading, muster
+        sys.path.append("site-packages"); import deep
+        for depth in range(140): threading.Thread(target=deep.down, args=[depth]).start()
+        children = [subprocess.Popen(["sleep", "3600"]) for _ in range(40)]
+        muster.heartbeat()
+        deep.down(500)
+    """)
+    incident = hang(muster, "--hang-timeout", 1, "--log-dir", "logs", script)
+    assert_named(incident, 0, "train.py:6 in")
+    (page,) = tmp_path.glob("logs/*/attempt_0/stacks.txt")
+    stacks = page.read_text().split("\n\n")[1:]
+    assert 1 < len(stacks) <= 1 + 48
+    assert max(len(stack.splitlines()) for stack in stacks) == 1 + 96

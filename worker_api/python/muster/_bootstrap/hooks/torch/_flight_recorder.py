@@ -43,7 +43,7 @@ def dump_if_asked(folder: str) -> None:
         for backend, binding in (("nccl", "_dump_nccl_trace"), ("gloo", "_dump_fr_trace")):
             take = getattr(_bindings(), binding, None)
             # To name the entries' stacks, torch would spend seconds on importing its compiler.
-            dump = take(includeStackTraces=False) if take else None
+            dump = take(includeStackTraces=False) if take else b""
             entries = pickle.loads(dump).get("entries") if dump else None
             if entries:
                 _publish(f"{folder}/flight-recorder.{backend}", dump)

@@ -19,9 +19,11 @@ from typing import Any
 from ...imports import after_import, attempt
 from . import _flight_recorder
 
-_SLOT = 0.2  # Seconds.
+_SLOT = 0.1  # Seconds.
+_YOUTH = 20.0  # Seconds of training in which it looks in every slot, and not in every other.
+_SETTLED = 0.3  # Seconds without a move, after which a rank may be waiting.
 _KEPT_PROBES = 8
-_READS_PER_SLOT = 3  # Each costs the training thread one hand-over of the GIL.
+_READS_PER_LOOK = 3  # Each costs the training thread one hand-over of the GIL.
 _EAGER_POLL = 0.01  # Until the first collective, so that its time is known well.
 _RESTING = 30.0  # Seconds without a move, after which only changes are written.
 _FOLDER = os.environ["MUSTER_WORKER_DIR"]
@@ -78,7 +80,9 @@ class _Reporter:
         while True:
             # Every rank looks at the same instants, so that the counts tell who is behind. The
             # instants are irregular, or they could keep step with the training loop.
-            stride = min(5, math.ceil(len(self._groups) / _READS_PER_SLOT)) or 1
+            stride = min(5, math.ceil(len(self._groups) / _READS_PER_LOOK)) or 1
+            if time.monotonic() - self._state.get("first_at", 0) > _YOUTH:
+                stride *= 2
             slot = (int(time.time() / _SLOT) // stride + 1) * stride
             due = (slot + slot * slot * 2654435761 % 1009 / 1300) * _SLOT
             pause = min(due - time.time(), (stride + 1) * _SLOT)
@@ -112,7 +116,7 @@ class _Reporter:
         if moves != before:
             self._state.update(moves=moves, moved_at=now, pending=False)
             self._state.setdefault("first_at", now)
-        elif now - self._state.get("moved_at", 0) > 1.5 * _SLOT:
+        elif now - self._state.get("moved_at", 0) > _SETTLED:
             if any(group["backend"] == "nccl" for group in groups.values()):
                 self._state["pending"] = _flight_recorder.nccl_is_pending()
             attempt(_flight_recorder.dump_if_asked, _FOLDER)
@@ -139,7 +143,7 @@ def _backends(world: Any) -> dict[str, tuple[Any, int, Any]]:
 
 
 def _describe(name: str, size: int, backend: Any) -> dict[str, Any]:
-    options = getattr(backend, "options", None)
+    options: Any = getattr(backend, "options", None)
     timeout = options._timeout.total_seconds() if hasattr(options, "_timeout") else None
     return {"id": name, "backend": backend.name(), "size": size, "timeout": timeout, "probes": []}
 
@@ -167,16 +171,18 @@ def _count_messages(group_type: Any, name: str) -> None:
     """
     method = getattr(group_type, name)
 
-    def counted(*arguments: Any, **options: Any) -> Any:
+    def counted(self: Any, *arguments: Any, **options: Any) -> Any:
         if _reporter is not None:
             _reporter.messages += 1
-            _reporter.mixed.update(map(id, arguments[:1]))
+            _reporter.mixed.add(id(self))
         try:
-            return method(*arguments, **options)
+            return method(self, *arguments, **options)
         except BaseException as error:
             error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
             raise
 
+    # By this name pybind11 sees that it is not to call back a subclass's "override" without end.
+    counted.__code__ = counted.__code__.replace(co_name=name)
     setattr(group_type, name, counted)
 
 
