@@ -31,14 +31,15 @@ void add_config_file(Launch& launch) {
 
 /// With several nodes the job starts all the same, so that each of them hears of the failure.
 void check_script(const Launch& launch, JobSpec& spec) {
-  auto problem = missing_script(spec.program);
+  auto problem = script_problem(spec.program);
   if (!problem || launch.as_torchrun) return;
   std::vector<std::string> names;
   for (const Subcommand& command : subcommands()) names.emplace_back(command.name);
   const auto meant = closest_word(spec.program.target, names);
   if (meant && !contains(spec.program.target, ".")) {
     *problem += fmt::format("; did you mean 'muster {}'? A command comes first", *meant);
-  } else if (find_program(spec.program.target, spec.environment)) {
+  } else if (!contains(*problem, "--no-python") &&
+             find_program(spec.program.target, spec.environment)) {
     *problem += "; muster starts Python itself, and --no-python runs other programs";
   }
   if (launch.settings.on("dry-run")) {
@@ -70,10 +71,19 @@ int launch_here(const Launch& launch, const Placement& placement) {
   return 0;
 }
 
-int launch_job(Launch& launch, const Arguments& arguments) {
-  if (launch.program.empty()) {
-    throw UsageError("no script to run; try: muster train.py, or muster --help");
+/// A shell variable that is not set leaves its flag without a value, and the flag takes the script.
+std::string why_no_script(const Settings& settings) {
+  for (const Flag* flag : all_flags()) {
+    const Setting* setting = settings.find(*flag);
+    if (setting == nullptr || !setting->value.ends_with(".py")) continue;
+    return fmt::format("no script to run: {} was taken as the value of {}; is a variable unset?",
+                       printable(setting->value), flag->option());
   }
+  return "no script to run; try: muster train.py, or muster --help";
+}
+
+int launch_job(Launch& launch, const Arguments& arguments) {
+  if (launch.program.empty()) throw UsageError(why_no_script(launch.settings));
   if (launch.settings.has("hostfile")) return run_on_hosts(launch);
   const Scheduling scheduling = consult_scheduler(launch);
   return scheduling.srun_nodes > 0 ? launch_through_srun(launch, arguments, scheduling.srun_nodes)

@@ -77,7 +77,7 @@ JobSpec job_of_errand(const Errand& errand) {
   convene({errand.hosts, errand.index, errand.name, "the host file"}, launch.settings, placement);
   JobSpec spec = resolve_job(launch, placement);
   spec.rendezvous.secret = errand.secret;
-  if (const auto problem = missing_script(spec.program)) throw UsageError(*problem);
+  if (const auto problem = script_problem(spec.program)) throw UsageError(*problem);
   return spec;
 }
 

@@ -14,6 +14,12 @@ bool looks_like_flag(std::string_view word) {
   return word.size() > 1 && word[0] == '-' && !parse_number<double>(word);
 }
 
+/// Scripts pass an empty endpoint or name on purpose. An empty number is a variable that is unset.
+bool takes_numbers(const Flag& flag) {
+  return flag.value == "N" || flag.value == "N|MIN:MAX" || flag.value == "PORT" ||
+         flag.value == "T" || flag.value == "LIST";
+}
+
 /// torchrun's flags come first, so that no flag of ours takes away an abbreviation that worked.
 std::vector<const Flag*> flags_abbreviated_as(std::string_view name) {
   if (const Flag* exact = find_flag(name)) return {exact};
@@ -96,7 +102,9 @@ class CommandLineReader {
     if (!value && more() && (!looks_like_flag(words_[next_]) || contains(words_[next_], " "))) {
       value = words_[next_++];
     }
-    if (!value) return fail(fmt::format("{0} needs a value: {0} {1}", flag.option(), flag.value));
+    if (!value || (value->empty() && takes_numbers(flag))) {
+      return fail(fmt::format("{0} needs a value: {0} {1}", flag.option(), flag.value));
+    }
     line_.settings.offer(flag, {.value = std::string(*value)});
   }
 

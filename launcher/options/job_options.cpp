@@ -154,6 +154,11 @@ JobSpec resolve_job(const Launch& launch, const Placement& placement) {
     throw UsageError(fmt::format("{} is too high for a node with {}",
                                  launch.settings.quote("stdin-rank"), count_of(workers, "worker")));
   }
+  const std::set<int>& shown = spec.output.local_ranks_filter;
+  if (spec.rendezvous.max_nodes == 1 && !shown.empty() && *shown.begin() >= workers) {
+    spec.warnings.push_back(fmt::format("{} hides all output: the last local rank is {}",
+                                        launch.settings.quote("local-ranks-filter"), workers - 1));
+  }
   // Each task of a node would want the same port.
   if (placement.share && placement.share->index > 0) spec.metrics.reset();
   return spec;

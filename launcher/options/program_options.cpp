@@ -1,6 +1,7 @@
 #include "launcher/options/program_options.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/files.hpp"
@@ -52,6 +53,14 @@ ProgramSpec::Kind program_kind(const Settings& settings) {
   return executable ? kExecutable : kScript;
 }
 
+/// A first line of "#!/bin/sh" alone proves nothing: pip writes Python scripts that begin so.
+bool is_other_program(const std::string& path) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
+  const std::string start = read_file(path, 4).value_or("");
+  return start == "\177ELF" || (start.starts_with("#!") && path.ends_with(".sh"));
+}
+
 }  // namespace
 
 ProgramSpec read_program(const Launch& launch) {
@@ -70,13 +79,19 @@ ProgramSpec read_program(const Launch& launch) {
   return program;
 }
 
-std::optional<std::string> missing_script(const ProgramSpec& program) {
+std::optional<std::string> script_problem(const ProgramSpec& program) {
   using enum ProgramSpec::Kind;
   const std::string& script = program.target;
   if (script == kDoctorProgram) return std::nullopt;
   if (program.kind == kModule || program.kind == kExecutable || contains(script, "$") ||
-      script.starts_with('-') || ::access(script.c_str(), R_OK) == 0) {
+      script.starts_with('-')) {
     return std::nullopt;
+  }
+  if (::access(script.c_str(), R_OK) == 0) {
+    // PYTHON_EXEC may name any interpreter.
+    if (!contains(program.python, "python") || !is_other_program(script)) return std::nullopt;
+    return fmt::format("{} is no Python script; put --no-python before it",
+                       shell_quote(printable(script)));
   }
   const std::string reason = errno_text();
   return fmt::format("cannot open the script {}: {}", shell_quote(printable(script)), reason);

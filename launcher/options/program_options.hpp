@@ -10,7 +10,7 @@ namespace muster {
 /// the one in PATH. Throws UsageError.
 ProgramSpec read_program(const Launch& launch);
 
-/// What is wrong, if Python is sure to fail to open the script.
-std::optional<std::string> missing_script(const ProgramSpec& program);
+/// What is wrong, if Python is sure to fail to open or to read the script.
+std::optional<std::string> script_problem(const ProgramSpec& program);
 
 }  // namespace muster

@@ -152,12 +152,17 @@ def test_torchs_own_variable_sets_the_shutdown_timeout(muster):
         ("--stdin-rank 1 train.py", "too high for a node with 1 worker"),
         ("--secret-file /dev/zero train.py", "must hold from 1 to 4096 bytes"),
         ("trian.py", "cannot open the script trian.py"),
+        ("--nproc-per-node train.py", "train.py was taken as the value of --nproc-per-node"),
+        ("--nproc-per-node= train.py", "--nproc-per-node needs a value"),
+        ("/bin/true", "/bin/true is no Python script; put --no-python before it\n"),
+        ("run.sh", "run.sh is no Python script"),
         ("stauts", "did you mean 'muster status'?"),
         ("sh train.sh", "--no-python runs other programs"),
     ],
 )
 def test_a_wrong_command_gets_one_line_and_a_report(muster, command, message):
     muster.script("print('ran')")
+    muster.script("#!/bin/sh\necho ran", "run.sh")
     job = muster.run(*command.split(), report=True, status=2)
     assert message in job.err
     assert (job.out, job.err.count("\n")) == ("", 1)
@@ -168,6 +173,12 @@ def test_a_flag_without_effect_says_so(muster):
     job = muster.run("--event-log-handler", "console", "--requeue", "--no-python", "true")
     assert "ignoring --event-log-handler console" in job.err
     assert "ignoring --requeue" in job.err
+
+
+def test_a_filter_that_shows_no_rank_gets_a_warning(muster):
+    words = ["--no-python", "echo", "seen"]
+    assert "hides all output" in muster.run("--local-ranks-filter", 7, *words).err
+    assert "hides" not in muster.run("--local-ranks-filter", "0,7", *words).err
 
 
 def test_a_dry_run_shows_what_a_real_one_does_and_starts_nothing(muster):
