@@ -47,8 +47,9 @@ Lifecycle::Actions Lifecycle::exited(int worker, Exit exit, Duration doubt, Time
 
   if (phase_ == Phase::kRunning && casualties_.empty()) {
     phase_ = Phase::kStopping;
-    deadline_ = now + limits_.failure_grace;
-    return {TerminateStrays{}};
+    awaiting_strays_ = true;
+    deadline_ = now + limits_.stray_wait;
+    return {};
   }
   return before == Phase::kStopping ? Actions{TerminateStrays{}} : actions;
 }
@@ -98,7 +99,8 @@ Lifecycle::Actions Lifecycle::stop(StopKind kind, int signal, TimePoint now) {
 
 void Lifecycle::allow(Duration grace, TimePoint now) {
   limits_.requested_grace = grace;
-  if (phase_ == Phase::kStopping && stop_kind_ == StopKind::kRequested) deadline_ = now + grace;
+  if (phase_ != Phase::kStopping || awaiting_strays_) return;
+  if (stop_kind_ == StopKind::kRequested) deadline_ = now + grace;
 }
 
 Lifecycle::Actions Lifecycle::enforce_stop(TimePoint now) {
@@ -125,10 +127,20 @@ Lifecycle::Actions Lifecycle::emptied() {
 Lifecycle::Actions Lifecycle::tick(TimePoint now) {
   if (!deadline_ || now < *deadline_) return {};
   if (phase_ == Phase::kRunning) return alarm(casualties_.front().worker, now);
+  if (phase_ == Phase::kStopping && std::exchange(awaiting_strays_, false)) {
+    deadline_ = now + limits_.failure_grace;
+    return {TerminateStrays{}};
+  }
   if (phase_ == Phase::kStopping) return kill(now, true);
   if (now >= give_up_) return conclude(true);
   deadline_ = now + kKillInterval;
   return {Kill{}};
+}
+
+bool Lifecycle::died_while_saving(Exit exit) const {
+  // Not codes or aborts: those are also how a rank ends whose peers have left first.
+  const bool accident = exit.signal == SIGKILL || exit.signal == SIGSEGV || exit.signal == SIGBUS;
+  return accident && phase_ == Phase::kStopping && stop_kind_ == StopKind::kRequested;
 }
 
 Lifecycle::Actions Lifecycle::conclude(bool stuck) {

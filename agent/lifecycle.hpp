@@ -18,6 +18,9 @@ class Lifecycle {
     Duration requested_grace = 30s;
     Duration failure_grace = 3s;
     Duration kill_wait = 30s;  ///< How long a process may outlive SIGKILL.
+    /// After a success, how long what the workers left has to end by itself: a `tee` or a `gzip`
+    /// behind a worker's output still holds the last of it.
+    Duration stray_wait = 2s;
   };
 
   enum class Phase { kIdle, kPreparing, kSpawning, kRunning, kStopping, kKilling };
@@ -71,6 +74,9 @@ class Lifecycle {
   Actions emptied();
   Actions tick(TimePoint now);
 
+  /// Whether such an exit, in a stop that was asked for, is an accident that the user must hear of.
+  bool died_while_saving(Exit exit) const;
+
   Phase phase() const { return phase_; }
   std::optional<TimePoint> deadline() const { return deadline_; }
   std::optional<StopKind> stop_kind() const { return stop_kind_; }
@@ -98,6 +104,7 @@ class Lifecycle {
   std::optional<StopKind> stop_kind_;
   int stop_signal_ = SIGTERM;
   bool excused_ = false;  ///< The stop was asked for, so no exit is a failure.
+  bool awaiting_strays_ = false;
   std::optional<TimePoint> deadline_;
   TimePoint give_up_;
 };

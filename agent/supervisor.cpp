@@ -164,6 +164,10 @@ void Supervisor::on_exit(Worker& worker) {
   coroner_.record_exit(worker,
                        lifecycle_.phase() == Lifecycle::Phase::kKilling && exit.signal == SIGKILL);
   hooks_.each([&](Service& service) { service.exited(worker); });
+  if (lifecycle_.died_while_saving(exit)) {
+    node_.events().publish(Notice{
+        coroner_.examine(worker).summary + "; it was stopping, so check what it was saving", true});
+  }
   const bool suspect = !exit.success() && !lifecycle_.stop_kind();
   run(lifecycle_.exited(worker.local_rank, exit, suspect ? doubt_about(worker) : 0s, Clock::now()));
 }
@@ -228,7 +232,16 @@ void Supervisor::perform(const Lifecycle::Terminate& terminate) {
   crew_.terminate(terminate.signal, terminate.spared);
 }
 
-void Supervisor::perform(const Lifecycle::TerminateStrays& /*strays*/) { crew_.terminate_strays(); }
+void Supervisor::perform(const Lifecycle::TerminateStrays& /*strays*/) {
+  if (!lifecycle_.stop_kind() && !crew_.empty()) {
+    node_.events().publish(Notice{
+        fmt::format("ending what the workers left running: {}; if it has work to finish, have the "
+                    "worker wait for it",
+                    describe_processes(crew_.processes())),
+        true});
+  }
+  crew_.terminate_strays();
+}
 
 void Supervisor::perform(const Lifecycle::Kill& kill) {
   announce_stop();

@@ -46,7 +46,12 @@ TEST_CASE("a generation succeeds once every worker and every stray is gone") {
   CHECK(life.exited(0, {}, 0s, kBegun).empty());
   CHECK(life.emptied().empty());
   CHECK_FALSE(life.deadline());  // The other may take as long as it likes.
-  CHECK(in_words(life.exited(1, {}, 0s, kBegun)) == "strays");
+  CHECK(life.exited(1, {}, 0s, kBegun).empty());
+  SECTION("by itself") { CHECK(life.tick(kBegun + 1s).empty()); }
+  SECTION("or by force") {
+    CHECK(in_words(life.tick(kBegun + 2s)) == "strays");
+    CHECK(in_words(life.tick(kBegun + 5s)) == "kill []");
+  }
   CHECK(in_words(life.emptied()) == "conclude");
   CHECK(life.casualties().empty());
 }

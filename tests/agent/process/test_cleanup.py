@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gzip
 import os
 import random
 import signal
@@ -81,8 +82,16 @@ def test_a_restart_waits_until_the_last_generation_is_gone(muster):
     assert job.report["restarts"] == 1
 
 
-def test_what_a_successful_worker_leaves_is_ended(muster):
-    muster.run("--no-python", "sh", "-c", "setsid sleep 1000 & sleep 1000 &")
+def test_what_a_successful_worker_leaves_is_named_and_ended(muster):
+    job = muster.run("--no-python", "sh", "-c", "setsid sleep 1000 & sleep 1000 &")
+    assert "ending what the workers left running: sleep (pid" in job.err
+
+
+def test_a_filter_behind_a_successful_workers_output_gets_to_finish(muster):
+    worker = "exec > >(gzip >log.gz); exec seq 50000"
+    job = muster.run("--quiet", "--no-python", "bash", "-c", worker)
+    assert gzip.decompress((muster.folder / "log.gz").read_bytes()).endswith(b"\n50000\n")
+    assert job.err == ""
 
 
 def test_a_worker_that_ignores_sigterm_is_killed_after_the_grace(muster):

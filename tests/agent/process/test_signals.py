@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import textwrap
 
 import psutil
 import pytest
@@ -55,6 +56,18 @@ def test_a_second_sigterm_does_not_cut_the_grace_short(muster):
     job.signal(signal.SIGTERM)
     job.signal(signal.SIGUSR2)
     assert "got SIGUSR2" in job.wait(143).out
+
+
+def test_a_death_in_the_last_checkpoint_is_named(muster):
+    script = muster.script(
+        textwrap.dedent(LISTENER) + "if os.environ['RANK'] == '1': signal.raise_signal(9)"
+    )
+    job = muster.start("--nproc-per-node", 2, script, "SIGTERM")
+    job.expect("^up", 2)
+    job.signal(signal.SIGTERM)
+    (warning,) = job.wait(143).expect("warning: .*")
+    assert "rank 1" in warning
+    assert "SIGKILL" in warning
 
 
 def test_a_second_ctrl_c_kills(muster, terminal):
