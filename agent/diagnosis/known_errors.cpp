@@ -140,6 +140,8 @@ constexpr auto kKnownErrors = std::to_array<KnownError>({
      .remedy = "a peer went away, or the network between the nodes failed; if no other rank shows "
                "an error, run `muster doctor` across the nodes",
      .blame = Blame::kPeer},
+    // Python's own sockets lead to a web server or a data loader, not to another rank.
+    {.signs = {"ConnectionResetError", "[Errno 104]"}},
     {.signs = {"Connection closed by peer", "Connection reset by peer",
                "Connection was likely closed", "DistNetworkError"},
      .blame = Blame::kPeer},

@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -84,15 +85,23 @@ int exec_child(void* argument) {
   throw SpawnError(fmt::format("cannot start {}: {}", shell_quote(program), why), status);
 }
 
+[[noreturn]] void throw_not_found(const std::string& program) {
+  const std::string name = shell_quote(program);
+  struct stat status {};
+  if (::stat(program.c_str(), &status) != 0) throw_spawn_error(program, ENOENT, false);
+  if (S_ISDIR(status.st_mode)) throw SpawnError("cannot start " + name + ": it is a folder", 126);
+  if (contains(program, "/")) throw_spawn_error(program, EACCES, true);
+  throw SpawnError(
+      fmt::format("cannot start {0}: it is not on PATH; for the file here, write ./{0}", name),
+      127);
+}
+
 }  // namespace
 
 pid_t spawn(const Command& command) {
   const std::string& program = command.arguments.at(0);
   const auto path = find_program(program, command.environment);
-  if (!path) {
-    const bool exists = contains(program, "/") && ::access(program.c_str(), F_OK) == 0;
-    throw_spawn_error(program, exists ? EACCES : ENOENT, exists);
-  }
+  if (!path) throw_not_found(program);
   const Fd null(::open("/dev/null", O_RDWR | O_CLOEXEC));
   if (!null) throw_spawn_error(program, errno, true);
   const auto or_null = [&](int fd) { return fd >= 0 ? fd : null.get(); };

@@ -54,6 +54,24 @@ def test_a_rank_that_exits_slowly_keeps_its_code_while_peers_lose_their_connecti
     assert "rank 0 failed after it" in job.err
 
 
+def test_a_broken_download_is_not_blamed_on_a_rank_that_has_finished(muster):
+    script = muster.script(
+        """
+        import os
+        if os.environ["RANK"] == "1":
+            raise ConnectionResetError(104, "Connection reset by peer")
+        """
+    )
+    job = muster.run("--nproc-per-node", 2, script, status=1, report=True)
+    assert job.report["incidents"][0]["rank"] == 1
+
+
+def test_a_program_in_this_folder_and_a_folder_are_told_from_a_missing_program(muster):
+    muster.script("#!/bin/sh", "run.sh")
+    assert "write ./run.sh" in muster.run("--no-python", "run.sh", status=127).err
+    assert "it is a folder" in muster.run("--no-python", muster.folder, status=126).err
+
+
 @pytest.mark.parametrize("wrapped", [False, True])
 def test_raising_and_then_hanging_in_clean_up_is_a_failure(muster, wrapped):
     script = muster.script(
