@@ -57,7 +57,10 @@ void LineMerger::show(int number, Source& source, size_t length) {
   if (floor_ && *floor_ != number) {
     const auto owner = sources_.find(*floor_);
     if (terminal_ && redrawing_ && owner != sources_.end() && !owner->second.closed) {
-      wiped_bar.emplace(*floor_, drawn_);
+      // A nested bar has moved the cursor up, and drawn again would move it onto the new line.
+      const bool nested = contains(drawn_, "\x1b[A");
+      if (nested) merged_ += "\x1b[J";
+      wiped_bar.emplace(*floor_, nested ? "" : drawn_);
     }
     merged_ += wiped_bar ? "\r\x1b[K" : "\n";
     at_margin_ = true;

@@ -72,8 +72,12 @@ void Output::attach(Worker& worker, const std::string& log_folder) {
     // Without input pdb quits, which would end the job under the rank that is being debugged.
     worker.command.environment.emplace("PYTHONBREAKPOINT", "muster._breakpoint.pass_by");
   }
-  worker.command.output = add_route(worker, Stream::kOut, log_folder);
   worker.command.errors = add_route(worker, Stream::kErr, log_folder);
+  // Two pipes would lose the order of what is written to them, which shows where they meet again.
+  const bool treated_alike = spec_.output.tee.of(worker.local_rank) == 0 &&
+                             spec_.output.redirects.of(worker.local_rank) == 0;
+  worker.command.output =
+      !err_ && treated_alike ? worker.command.errors : add_route(worker, Stream::kOut, log_folder);
 }
 
 int Output::add_route(const Worker& worker, Stream stream, const std::string& log_folder) {

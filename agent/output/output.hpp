@@ -32,6 +32,7 @@ class Output {
   /// The workers have their descriptors, so ours can go.
   void workers_started();
   /// Takes in all that the worker has written so far, and returns the last 16 KiB of one stream.
+  /// Where its two streams are one, all counts as kErr.
   std::string tail(int local_rank, Stream stream);
   /// Takes in the rest and lets go of the generation.
   void detach_all();

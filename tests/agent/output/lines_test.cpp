@@ -58,6 +58,16 @@ TEST_CASE("on a terminal a bar is wiped and drawn again below other lines") {
   CHECK(merger.take() == "\r\n");
 }
 
+TEST_CASE("a nested bar does not climb onto another rank's line") {
+  LineMerger merger(true);
+  const int bars = merger.open({});
+  const int other = merger.open({});
+  merger.write(bars, "\router\n\rinner\x1b[A", kPrinted);
+  merger.take();
+  merger.write(other, "hi\n", kPrinted);
+  CHECK(merger.take() == "\x1b[J\r\x1b[Khi\n\r");
+}
+
 TEST_CASE("the folder joins equal lines and keeps each rank's order") {
   LineFolder folder(2);
   folder.add(0, "a", kPrinted);

@@ -41,6 +41,14 @@ def test_eight_ranks_printing_at_once_share_no_line_and_lose_none(muster):
         ]
 
 
+def test_streams_that_go_to_one_file_keep_their_order(muster):
+    worker = 'for i in $(seq 500); do echo "$RANK out $i"; echo "$RANK err $i" >&2; done; exit 3'
+    job = muster.run("--no-python", "sh", "-c", worker, stderr=subprocess.STDOUT, status=3)
+    wanted = [f"0 {stream} {i}" for i in range(1, 501) for stream in ("out", "err")]
+    assert re.findall(r"^0 .*", job.out, re.MULTILINE) == wanted
+    assert "its last line: 0 err 500" in job.out
+
+
 def test_unfinished_last_lines_stay_apart(muster):
     job = muster.run("--nproc-per-node", 3, "--no-python", "sh", "-c", 'printf "end$RANK"')
     assert sorted(job.out.split("\n")) == ["end0", "end1", "end2"]
