@@ -1,6 +1,8 @@
 #include "agent/folders.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -41,6 +43,12 @@ std::string runtime_root() {
   }
   throw Error(fmt::format("cannot use {}: {}; set MUSTER_RUNTIME_DIR to a private local folder",
                           candidates.front(), claim_folder(candidates.front())));
+}
+
+Fd keep_from_cleaners(const std::string& folder) {
+  Fd held(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (held) ::flock(held.get(), LOCK_SH | LOCK_NB);
+  return held;
 }
 
 }  // namespace muster

@@ -3,11 +3,18 @@
 
 #include <string>
 
+#include "base/fd.hpp"
+
 namespace muster {
 
 /// This user's private folder on a local disk: MUSTER_RUNTIME_DIR, else /tmp/muster-<uid>, else
 /// the like under TMPDIR or /dev/shm. Running jobs have their folders in its "jobs". It is made if
 /// missing. Throws Error if none can be made, or if it belongs to someone else.
 std::string runtime_root();
+
+/// While the result is open, systemd's cleaner of /tmp leaves the folder alone. It would remove
+/// what has lain untouched for ten days or so, such as the Python that a long job has yet to
+/// import.
+Fd keep_from_cleaners(const std::string& folder);
 
 }  // namespace muster

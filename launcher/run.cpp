@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "agent/agent.hpp"
 #include "agent/control/services.hpp"
@@ -19,6 +20,7 @@
 #include "agent/warm/services.hpp"
 #include "agent/watchdog/services.hpp"
 #include "base/files.hpp"
+#include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "launcher/console/narrator.hpp"
 #include "launcher/doctor/doctor.hpp"
@@ -47,8 +49,7 @@ std::string error_file_of(const Agent& agent, std::optional<int> rank) {
 
 int run_agent(const JobSpec& spec, const std::string& job_id, const Agent::Folders& folders,
               Fd link, const AfterJob& after) {
-  Narrator narrator(spec, job_id, folders.logs,
-                    ::isatty(STDERR_FILENO) == 1 && !spec.environment.contains("NO_COLOR"));
+  Narrator narrator(spec, job_id, folders.logs, takes_colour(STDERR_FILENO));
   std::optional<Failure> last_cause;
   Agent agent(spec, folders, std::move(link));
   agent.events().subscribe([&](const Event& event) {
@@ -113,6 +114,9 @@ int run_job(const JobSpec& spec, const AfterJob& after) {
   const Agent::Folders folders{fmt::format("{}/jobs/{}", runtime_root(), job_id),
                                make_job_log_folder(spec)};
   make_folders(folders.runtime + "/output");
+  const std::array kept_folders{keep_from_cleaners(runtime_root()),
+                                keep_from_cleaners(folders.logs)};
+  const KeptTerminalModes kept_modes;
 
   const GuardedEnd end = guard(job_signals(spec), [&](Fd link) {
     try {

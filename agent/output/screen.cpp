@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "agent/output/line_splitter.hpp"
+#include "base/terminal.hpp"
 #include "base/text.hpp"
 
 namespace muster {
@@ -15,7 +15,7 @@ Screen::Screen(Loop& loop, const std::string& name, int fd, size_t ranks,
                const std::function<void(const std::string&)>& on_change)
     : fd_(fd),
       terminal_(::isatty(fd) == 1),
-      colour_(terminal_ && std::getenv("NO_COLOR") == nullptr),
+      colour_(takes_colour(fd)),
       merger_(terminal_),
       folder_(ranks),
       own_source_(merger_.open({.urgent = true})),

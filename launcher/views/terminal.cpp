@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
+#include "base/terminal.hpp"
 #include "launcher/views/lines.hpp"
 
 namespace muster {
@@ -25,10 +26,7 @@ bool has_screen() {
   return ::isatty(STDOUT_FILENO) == 1 && (kind == nullptr || std::string_view(kind) != "dumb");
 }
 
-bool wants_colour() {
-  const char* refusal = std::getenv("NO_COLOR");
-  return has_screen() && (refusal == nullptr || *refusal == 0);
-}
+bool wants_colour() { return has_screen() && takes_colour(STDOUT_FILENO); }
 
 void print_out(std::string_view text) {
   if (!write_all(STDOUT_FILENO, text)) throw_errno("cannot write to standard output");

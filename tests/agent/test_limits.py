@@ -47,6 +47,28 @@ def test_a_home_folder_that_cannot_be_written(muster):
         assert job.out == "1\n"
 
 
+@pytest.mark.skipif(not shutil.which("systemd-tmpfiles"), reason="needs systemd-tmpfiles")
+def test_the_cleaner_of_tmp_passes_a_running_job_by(muster):
+    temporary = muster.env["TMPDIR"]
+    script = muster.script(
+        """
+        import os
+        input("up\\n")
+        from muster import heartbeat
+        open(os.environ["TORCHELASTIC_ERROR_FILE"], "w")
+        """
+    )
+    job = muster.start(script, env={"MUSTER_RUNTIME_DIR": f"{temporary}/run"}, stdin=-1)
+    job.expect("^up")
+    os.mkdir(f"{temporary}/stale")
+    rules = muster.script(f"e {temporary} - - - 0", "clean.conf")
+    muster.spawn("systemd-tmpfiles", "--clean", rules).wait(0)
+    assert not os.path.exists(f"{temporary}/stale")
+    job.process.stdin.write(b"\n")
+    job.process.stdin.close()
+    job.wait(0)
+
+
 def test_a_runtime_folder_that_others_may_write_is_refused(muster):
     shared = muster.folder / "shared"
     shared.mkdir()

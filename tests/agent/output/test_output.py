@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import termios
 
 import psutil
 from support.jobs import until
@@ -162,6 +163,13 @@ def test_one_rank_has_the_terminals_input_and_its_prompt_shows(muster, terminal)
     terminal.type("p secret * 1000\nc\n")
     terminal.expect("43000")
     job.wait(0)
+
+
+def test_a_worker_that_dies_at_a_prompt_leaves_the_terminal_as_it_was(muster, terminal):
+    before = termios.tcgetattr(terminal.slave)
+    worker = "stty raw -echo && kill -9 $$$$"
+    muster.start("--no-python", "sh", "-c", worker, **terminal.options()).wait(137)
+    assert termios.tcgetattr(terminal.slave) == before
 
 
 def test_a_prompt_shows_through_a_pipe_and_only_rank_0_reads(muster):

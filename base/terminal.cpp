@@ -1,0 +1,29 @@
+#include "base/terminal.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+namespace muster {
+namespace {
+
+bool terminal_is_ours() {
+  return ::isatty(STDOUT_FILENO) == 1 && ::tcgetpgrp(STDIN_FILENO) == ::getpgrp();
+}
+
+}  // namespace
+
+bool takes_colour(int fd) {
+  const char* refusal = std::getenv("NO_COLOR");
+  return ::isatty(fd) == 1 && (refusal == nullptr || *refusal == 0);
+}
+
+KeptTerminalModes::KeptTerminalModes() {
+  if (termios modes{}; terminal_is_ours() && ::tcgetattr(STDIN_FILENO, &modes) == 0) modes_ = modes;
+}
+
+KeptTerminalModes::~KeptTerminalModes() {
+  if (modes_ && terminal_is_ours()) ::tcsetattr(STDIN_FILENO, TCSANOW, &*modes_);
+}
+
+}  // namespace muster
