@@ -7,7 +7,7 @@
 #include <string>
 
 #include "agent/bulletin.hpp"
-#include "agent/process/guardian.hpp"
+#include "agent/process/guardian_link.hpp"
 #include "agent/supervisor.hpp"
 
 namespace muster {

@@ -15,6 +15,7 @@
 #include "agent/gpus/services.hpp"
 #include "agent/log_folders.hpp"
 #include "agent/pages/services.hpp"
+#include "agent/process/guardian.hpp"
 #include "agent/process/sweep.hpp"
 #include "agent/python/services.hpp"
 #include "agent/warm/services.hpp"

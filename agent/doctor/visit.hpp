@@ -6,7 +6,7 @@
 
 #include "agent/doctor/examination.hpp"
 #include "agent/events.hpp"
-#include "agent/process/guardian.hpp"
+#include "agent/process/guardian_link.hpp"
 #include "rendezvous/job.hpp"
 
 namespace muster::doctor {

@@ -10,7 +10,9 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <optional>
 
+#include "agent/process/guardian_wire.hpp"
 #include "agent/process/signals.hpp"
 #include "agent/process/spawn.hpp"
 #include "agent/process/sweep.hpp"
@@ -19,26 +21,6 @@
 
 namespace muster {
 namespace {
-
-/// From agent to guardian. The other way goes an int: a signal's number, or kFencedMessage.
-struct AgentMessage {
-  bool signing_off = false;
-  bool leased = false;
-  TimePoint until;
-  std::array<pid_t, 16> spared{};
-};
-constexpr int kFencedMessage = 0;
-
-/// An AgentMessage with room for one descriptor. One that bears a descriptor says nothing else.
-struct Envelope {
-  AgentMessage message;
-  iovec body{&message, sizeof message};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr header{.msg_iov = &body,
-                .msg_iovlen = 1,
-                .msg_control = control.data(),
-                .msg_controllen = control.size()};
-};
 
 class Guardian {
  public:
@@ -176,47 +158,6 @@ GuardedEnd guard(const std::vector<int>& signals, const std::function<int(Fd lin
   GuardedEnd end = guardian.watch();
   if (!end.orderly) end.survivors = sweep_descendants(inherited, 30s);
   return end;
-}
-
-GuardianLink::GuardianLink(Loop& loop, Fd link, Handlers handlers)
-    : link_(std::move(link)), watch_(loop, link_.get()), handlers_(std::move(handlers)) {
-  watch_.while_readable([this] { poll(); });
-}
-
-void GuardianLink::poll() {
-  while (handlers_.on_gone) {
-    int message = 0;
-    const ssize_t got = ::recv(link_.get(), &message, sizeof message, 0);
-    if (got < 0 && errno == EAGAIN) return;
-    if (got != sizeof message) {
-      watch_.while_readable(nullptr);
-      std::exchange(handlers_.on_gone, nullptr)();
-    } else if (message == kFencedMessage) {
-      handlers_.on_fenced();
-    } else {
-      handlers_.on_signal(message);
-    }
-  }
-}
-
-void GuardianLink::lease(std::optional<TimePoint> until, const std::vector<pid_t>& spared) {
-  AgentMessage message{.leased = until.has_value(), .until = until.value_or(TimePoint())};
-  std::copy_n(spared.begin(), std::min(spared.size(), message.spared.size()),
-              message.spared.begin());
-  ::send(link_.get(), &message, sizeof message, MSG_NOSIGNAL);
-}
-
-void GuardianLink::entrust(int socket) {
-  Envelope envelope;
-  cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
-  *rights = {CMSG_LEN(sizeof socket), SOL_SOCKET, SCM_RIGHTS};
-  *reinterpret_cast<int*>(CMSG_DATA(rights)) = socket;
-  ::sendmsg(link_.get(), &envelope.header, MSG_NOSIGNAL);
-}
-
-void GuardianLink::sign_off() {
-  const AgentMessage message{.signing_off = true};
-  ::send(link_.get(), &message, sizeof message, MSG_NOSIGNAL);
 }
 
 }  // namespace muster

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "agent/agent.hpp"
+#include "agent/process/guardian.hpp"
 #include "base/text.hpp"
 #include "launcher/doctor/render.hpp"
 #include "launcher/views/terminal.hpp"

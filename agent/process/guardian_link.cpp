@@ -1,0 +1,52 @@
+#include "agent/process/guardian_link.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+
+#include "agent/process/guardian_wire.hpp"
+
+namespace muster {
+
+GuardianLink::GuardianLink(Loop& loop, Fd link, Handlers handlers)
+    : link_(std::move(link)), watch_(loop, link_.get()), handlers_(std::move(handlers)) {
+  watch_.while_readable([this] { poll(); });
+}
+
+void GuardianLink::poll() {
+  while (handlers_.on_gone) {
+    int message = 0;
+    const ssize_t got = ::recv(link_.get(), &message, sizeof message, 0);
+    if (got < 0 && errno == EAGAIN) return;
+    if (got != sizeof message) {
+      watch_.while_readable(nullptr);
+      std::exchange(handlers_.on_gone, nullptr)();
+    } else if (message == kFencedMessage) {
+      handlers_.on_fenced();
+    } else {
+      handlers_.on_signal(message);
+    }
+  }
+}
+
+void GuardianLink::lease(std::optional<TimePoint> until, const std::vector<pid_t>& spared) {
+  AgentMessage message{.leased = until.has_value(), .until = until.value_or(TimePoint())};
+  std::copy_n(spared.begin(), std::min(spared.size(), message.spared.size()),
+              message.spared.begin());
+  ::send(link_.get(), &message, sizeof message, MSG_NOSIGNAL);
+}
+
+void GuardianLink::entrust(int socket) {
+  Envelope envelope;
+  cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
+  *rights = {CMSG_LEN(sizeof socket), SOL_SOCKET, SCM_RIGHTS};
+  *reinterpret_cast<int*>(CMSG_DATA(rights)) = socket;
+  ::sendmsg(link_.get(), &envelope.header, MSG_NOSIGNAL);
+}
+
+void GuardianLink::sign_off() {
+  const AgentMessage message{.signing_off = true};
+  ::send(link_.get(), &message, sizeof message, MSG_NOSIGNAL);
+}
+
+}  // namespace muster
