@@ -1,14 +1,51 @@
 #include "agent/process/crew.hpp"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <charconv>
 #include <csignal>
+#include <cstdint>
+#include <iterator>
 
 #include "agent/process/sweep.hpp"
+#include "base/files.hpp"
 #include "base/procfs.hpp"
+#include "base/text.hpp"
 
 namespace muster {
+namespace {
+
+/// Whether the process catches or blocks the signal, and so means to act on it.
+bool awaits_signal(pid_t pid, int number) {
+  const std::string status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
+  for (const std::string_view line : split(status, '\n')) {
+    if (!line.starts_with("SigCgt:") && !line.starts_with("SigBlk:")) continue;
+    const std::string_view digits = trim(line.substr(line.find(':') + 1));
+    uint64_t mask = 0;
+    std::from_chars(digits.data(), digits.data() + digits.size(), mask, 16);
+    if (((mask >> (number - 1)) & 1) != 0) return true;
+  }
+  return false;
+}
+
+/// The outermost processes of a worker that await the signal, or else the worker itself.
+std::vector<pid_t> addressees_of(pid_t worker, int number) {
+  std::vector<pid_t> found;
+  for (std::vector<pid_t> unseen{worker}; !unseen.empty();) {
+    const pid_t pid = unseen.back();
+    unseen.pop_back();
+    if (awaits_signal(pid, number)) {
+      found.push_back(pid);
+    } else {
+      std::ranges::copy(children_of(pid), std::back_inserter(unseen));
+    }
+  }
+  return found.empty() ? std::vector{worker} : found;
+}
+
+}  // namespace
 
 void Crew::reset(std::vector<Worker> workers) {
   running_.clear();
@@ -70,7 +107,9 @@ void Crew::signal_sessions(int number, const std::function<bool(pid_t)>& chosen)
 void Crew::kill_all() const { signal_descendants(::getpid(), SIGKILL, children_.helpers()); }
 
 void Crew::forward(int number) const {
-  for (const auto& [local_rank, child] : running_) ::kill(child.pid(), number);
+  for (const auto& [local_rank, child] : running_) {
+    for (const pid_t pid : addressees_of(child.pid(), number)) ::kill(pid, number);
+  }
 }
 
 bool Crew::empty() const { return running_.empty() && processes().empty(); }

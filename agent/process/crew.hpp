@@ -33,7 +33,7 @@ class Crew {
   /// SIGTERM to the descendants that terminate() did not reach.
   void terminate_strays();
   void kill_all() const;
-  /// To the workers themselves, not to their children.
+  /// To each worker itself or, past a wrapper that has no handler, to the program that has one.
   void forward(int number) const;
 
   bool empty() const;

@@ -41,6 +41,22 @@ def test_user_signals_reach_the_workers_and_end_nothing(muster):
     assert job.wait(0).out.count("got") == 4
 
 
+def test_a_user_signal_passes_a_shell_that_would_die_of_it(muster):
+    muster.script(
+        """
+        import signal, sys, time
+        signal.signal(signal.SIGUSR1, lambda *_: sys.exit(0))
+        print("up")
+        while True:
+            time.sleep(0.01)
+        """
+    )
+    job = muster.start("--no-python", "bash", "-c", '"$PYTHON_EXEC" -u train.py && echo saved')
+    job.expect("^up")
+    job.signal(signal.SIGUSR1)
+    assert "saved" in job.wait(0).out
+
+
 def test_a_listed_user_signal_ends_the_job(muster):
     job = muster.start("--signals-to-handle", "SIGUSR1", muster.script(LISTENER), "SIGUSR1")
     job.expect("^up")
