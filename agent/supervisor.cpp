@@ -186,12 +186,13 @@ void Supervisor::on_note(int generation, int rank, const Note& note) {
   const auto worker = std::find_if(workers.begin(), workers.end(),
                                    [rank](const Worker& one) { return one.rank == rank; });
   if (!busy_ || generation != node_.plan()->generation || worker == workers.end()) return;
-  if (note.type == "exception") on_exception(*worker, note);
   if (note.type != "finding") {
     hooks_.each([&](Service& service) { service.note(*worker, note); });
   } else if (const auto finding = parse_finding_note(note, rank)) {
     node_.raise(*finding);
   }
+  // Last, so that the services know of the exception when it stops the generation.
+  if (note.type == "exception") on_exception(*worker, note);
 }
 
 void Supervisor::on_exception(Worker& worker, const Note& note) {

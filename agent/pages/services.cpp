@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <csignal>
 #include <map>
+#include <set>
 
 #include "agent/pages/stop_agreement.hpp"
 #include "agent/pages/worker_page.hpp"
@@ -24,6 +25,7 @@ class PageService final : public Service, StopAgreement::Effects {
 
   void before_start(const Task& ready) override {
     pages_.clear();
+    raised_.clear();
     repeat_.cancel();
     last_passed_.reset();
     aborted_ = false;
@@ -41,8 +43,12 @@ class PageService final : public Service, StopAgreement::Effects {
     pages_.insert_or_assign(worker.local_rank, std::move(page));
   }
 
-  /// A worker was signalled directly.
+  /// A "stop" says that a worker was signalled directly.
   void note(const Worker& worker, const Note& note) override {
+    if (note.type == "exception") {
+      const auto page = pages_.find(worker.local_rank);
+      if (page != pages_.end() && page->second.stop_pid() == note.pid) raised_.insert(note.pid);
+    }
     if (note.type != "stop" || !agreement_ || agreement_->begun() || aborted_) return;
     node_.events().publish(Notice{fmt::format(
         "rank {} was signalled to stop: should_stop turns true on every rank", worker.rank)});
@@ -105,6 +111,7 @@ class PageService final : public Service, StopAgreement::Effects {
     WorkerPage& page = found->second;
     page.abort();
     const pid_t pid = page.stop_pid();
+    if (raised_.contains(pid)) return;  // It is on its way out, with an exit code of its own.
     if (worker.running() && pid > 0 && !page.has_own_handler() && ::getsid(pid) == worker.pid) {
       ::kill(pid, SIGKILL);
     }
@@ -112,6 +119,7 @@ class PageService final : public Service, StopAgreement::Effects {
 
   Node& node_;
   std::map<int, WorkerPage> pages_;  // By local rank.
+  std::set<pid_t> raised_;
   std::optional<StopAgreement> agreement_;
   std::optional<int64_t> last_passed_;
   bool aborted_ = false;

@@ -106,3 +106,19 @@ def test_without_a_launcher_python_calls_do_nothing_but_check_their_arguments(mu
         "a step must be a 64-bit integer, not None",
         "the timeout of phase 'save' must be above 0 seconds, not 0",
     ]
+
+
+def test_a_worker_that_calls_should_stop_and_raises_keeps_its_clean_up_and_its_code(muster):
+    script = muster.script(
+        """
+        import atexit, datetime, time
+        import muster
+        atexit.register(lambda: (time.sleep(0.2), print("cleaned up")))
+        muster.should_stop(0)
+        with muster.phase("step", timeout=datetime.timedelta(minutes=1)):
+            raise ValueError("boom")
+        """
+    )
+    job = muster.run("--shutdown-timeout", "10m", script, status=1)
+    assert "cleaned up" in job.out
+    assert "ValueError: boom" in job.err

@@ -5,6 +5,7 @@ from __future__ import annotations
 import _thread
 import contextlib
 import time
+from datetime import timedelta
 from typing import Iterator, NamedTuple
 
 from . import _page
@@ -38,7 +39,7 @@ _lock = _thread.RLock()
 
 
 @contextlib.contextmanager
-def phase(name: str, timeout: float | None = None) -> Iterator[None]:
+def phase(name: str, timeout: float | timedelta | None = None) -> Iterator[None]:
     """Names what this worker does in a `with` block, which may take `timeout` seconds.
 
     Phases nest. One with no timeout keeps the limit of the one around it, if any.
@@ -76,7 +77,9 @@ class OpenPhase:
             self._entered = None
 
 
-def _limit(name: str, timeout: float | None) -> int:
+def _limit(name: str, timeout: float | timedelta | None) -> int:
+    if isinstance(timeout, timedelta):  # As torch takes its timeouts.
+        timeout = timeout.total_seconds()
     if timeout is not None and not timeout > 0:
         raise ValueError(f"the timeout of phase {name!r} must be above 0 seconds, not {timeout!r}")
     return 0 if timeout is None else max(1, int(min(timeout, _TEN_YEARS) * 1e9))
