@@ -59,7 +59,8 @@ def test_an_expired_file_timer_signals_its_process(muster):
         """
         import json, os, signal, time
         with open(os.environ["TORCHELASTIC_TIMER_FILE"], "w") as pipe:
-            for scope, expiry in (("kept", time.time() + 0.2), ("kept", -1), ("missed", time.time() + 0.4)):
+            soon = time.time() + 0.2
+            for scope, expiry in (("kept", soon), ("kept", -1), ("missed", soon + 0.2)):
                 request = {"pid": os.getpid(), "scope_id": scope, "expiration_time": expiry}
                 print(json.dumps({**request, "version": 1, "signal": 9}), file=pipe)
         signal.pause()
