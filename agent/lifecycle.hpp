@@ -19,8 +19,8 @@ class Lifecycle {
     Duration failure_grace = 3s;
     Duration kill_wait = 30s;  ///< How long a process may outlive SIGKILL.
     /// After a success, how long what the workers left has to end by itself: a `tee` or a `gzip`
-    /// behind a worker's output still holds the last of it.
-    Duration stray_wait = 2s;
+    /// behind a worker's output still holds the last of it, and torch_shm_manager takes 2 s.
+    Duration stray_wait = 3s;
   };
 
   enum class Phase { kIdle, kPreparing, kSpawning, kRunning, kStopping, kKilling };

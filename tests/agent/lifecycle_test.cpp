@@ -49,8 +49,8 @@ TEST_CASE("a generation succeeds once every worker and every stray is gone") {
   CHECK(life.exited(1, {}, 0s, kBegun).empty());
   SECTION("by itself") { CHECK(life.tick(kBegun + 1s).empty()); }
   SECTION("or by force") {
-    CHECK(in_words(life.tick(kBegun + 2s)) == "strays");
-    CHECK(in_words(life.tick(kBegun + 5s)) == "kill []");
+    CHECK(in_words(life.tick(kBegun + 3s)) == "strays");
+    CHECK(in_words(life.tick(kBegun + 6s)) == "kill []");
   }
   CHECK(in_words(life.emptied()) == "conclude");
   CHECK(life.casualties().empty());
