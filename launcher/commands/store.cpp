@@ -25,10 +25,10 @@ std::optional<ViewArguments> parse_store_arguments(const Arguments& arguments) {
        "Serve, on one port and until a signal comes, a store for PyTorch's TCPStore clients and a "
        "coordinator for each job that names this host as its --rdzv-endpoint.",
        {{"--port", "PORT", "Default 29400. With 0, a free one."},
-        {"--allow", "NETWORKS",
-         "Who may use the store, such as 10.0.0.0/8,fd00::7. Default: only you, on this host."},
+        {"--bind", "ADDRESS", "Default 127.0.0.1. 0.0.0.0 or :: is every address of this host."},
+        {"--allow", "NETWORKS", "Admit only these hosts to the store, as in 10.0.0.0/8,fd00::7."},
         {"--secret-file", "FILE", "Coordinate only the nodes that have this secret."}},
-       {"ADDRESS", "", "The IP address to listen on. Default: all of this host's."}},
+       {"", "", ""}},
       arguments);
 }
 
@@ -37,11 +37,25 @@ StandaloneServer::Config read_store_config(const ViewArguments& given) {
   const char* inherited = std::getenv(kSecretVariable);
   config.secret = given.read("--secret-file", read_secret)
                       .value_or(std::string(trim(inherited != nullptr ? inherited : "")));
-  if (!given.has("--allow")) return config;
+  if (!given.has("--allow")) {
+    config.allowed = {"::/0"};
+    return config;
+  }
+  if (!given.has("--bind"))
+    throw UsageError("--allow needs --bind: no other host reaches loopback");
   for (const std::string_view text : split(given.given.at("--allow"), ',')) {
     config.allowed.emplace_back(trim(text));
   }
   return config;
+}
+
+std::string parse_bind_address(std::string_view text) {
+  const std::vector<std::string> addresses = resolve_host(parse_host(text));
+  if (addresses.empty()) {
+    throw UsageError(
+        fmt::format("{} does not resolve; give an address of this host", printable(text)));
+  }
+  return addresses.front();
 }
 
 }  // namespace
@@ -65,11 +79,14 @@ int store_command(const Arguments& arguments) {
   };
   config.say = say;
 
-  Fd socket =
-      listen_tcp({given->operand, given->read("--port", parse_port).value_or(kStoreCommandPort)});
-  const uint16_t port = local_endpoint(socket.get()).port;
+  Fd socket = listen_tcp({given->read("--bind", parse_bind_address).value_or("127.0.0.1"),
+                          given->read("--port", parse_port).value_or(kStoreCommandPort)});
+  const Endpoint address = local_endpoint(socket.get());
   const StandaloneServer server(loop, std::move(socket), std::move(config));
-  say("serving on " + Endpoint{given->operand.empty() ? host_name() : given->operand, port}.text());
+  say(fmt::format("serving on {}{}", address.text(),
+                  is_loopback(address.host) ? ", for this host only (see --bind)"
+                  : given->has("--allow")   ? ""
+                                            : ", for all who can reach it (see --allow)"));
   if (descriptors <= kAmpleDescriptors) {
     say(
         fmt::format("warning: only {} files may be open, and each client takes one; raise the "

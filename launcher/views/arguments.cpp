@@ -18,7 +18,7 @@ std::string view_help(const ViewSyntax& syntax) {
   for (const std::string& line : wrap_text(syntax.description, kWidth)) text += line + "\n";
   text += "\n";
   std::vector<ViewOption> entries = syntax.options;
-  entries.insert(entries.begin(), syntax.operand);
+  if (!syntax.operand.names.empty()) entries.insert(entries.begin(), syntax.operand);
   entries.push_back({"-h,--help", "", "Show this text."});
   for (const ViewOption& entry : entries) {
     std::string lead = fmt::format("  {} {}", entry.names, entry.value);
@@ -37,7 +37,7 @@ std::optional<ViewArguments> parse_view_arguments(const ViewSyntax& syntax,
                                                   const std::vector<std::string>& words) {
   ViewArguments arguments;
   CLI::App parser;
-  parser.add_option(syntax.operand.names, arguments.operand);
+  if (!syntax.operand.names.empty()) parser.add_option(syntax.operand.names, arguments.operand);
   for (const ViewOption& option : syntax.options) {
     const std::string name = option.names.substr(option.names.rfind(',') + 1);
     const auto note = [&arguments, name](const std::string& value) {

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import itertools
 import os
 import random
 import re
@@ -46,6 +47,8 @@ class Soak:
         self.nodes = [self.job.start(self.hosts[0])]
         self.nodes[0].expect("1 of at least 2 nodes is here")
         self.nodes += [self.job.start(host) for host in self.hosts[1:]]
+        # Restarts back off when generations keep ending with one status.
+        self.deaths = itertools.cycle([signal.SIGKILL, signal.SIGALRM])
         self.coordinator = 0
         self.heard = collections.Counter()
         self.recover()
@@ -70,7 +73,7 @@ class Soak:
             time.sleep(self.dice.uniform(0, 0.1))
 
     def kill_worker(self):
-        self.signal_worker(signal.SIGKILL)
+        self.signal_worker(next(self.deaths))
 
     def stop_worker(self):
         self.signal_worker(signal.SIGSTOP)

@@ -1,6 +1,8 @@
 """Who may join a job, and who may use its store."""
 
+import contextlib
 import os
+import socket
 import sys
 
 import pytest
@@ -65,8 +67,35 @@ def test_on_its_own_host_the_store_admits_the_jobs_user_only(muster):
 @pytest.mark.namespaces
 def test_the_store_command_admits_the_networks_that_it_is_given(muster, network):
     a, b, c, d = (network.add(name) for name in "abcd")
-    store = muster.start("store", "--allow", "10.77.0.2/31, fd00::7", prefix=a.prefix)
-    store.expect("serving on a:29400")
+    muster.start("store", "--port=29401", prefix=a.prefix).expect("serving on 127.0.0.1:29401")
+    muster.start("store", "--port=29402", "--bind=a", prefix=a.prefix).expect("for all who can")
+    assert knock(muster, a.address, 29402, host=d) == "served"
+
+    store = muster.start("store", "--bind=::", "--allow=10.77.0.2/31, fd00::7", prefix=a.prefix)
+    store.expect(r"serving on \[::\]:29400")
     answers = [knock(muster, a.address, 29400, host=host) for host in (a, b, c, d)]
     assert answers == ["served", "served", "served", "refused"]
     store.expect(f"turned away {d.address}; --allow admits it")
+
+
+def test_idle_and_babbling_connections_leave_descriptors_for_the_job(muster):
+    port = free_port()
+    job = Nodes(muster, "--nnodes=2", "--master-port", port, "--max-restarts=1")
+    words = ("--nproc-per-node=1", *job.flags, *job.program)
+    first = muster.start(*words, prefix=("prlimit", "--nofile=200:200"))
+    first.expect("missing: node rank 1")
+    with contextlib.ExitStack() as held:
+        for number in range(600):
+            caller = held.enter_context(socket.create_connection(("127.0.0.1", port)))
+            caller.sendall([b"", b"MUS", b"MAIL FROM:<>\r\n", b"MUSTER" + bytes(60)][number % 4])
+        second = job.start(None, "--node-rank=1")
+        job.running(first, second)
+        job.crash(0)
+        job.running(first, second)
+    job.finish(first, second)
+
+
+def test_a_coordinator_says_when_it_may_open_too_few_files(muster):
+    flags = ("--nnodes=1000", "--nproc-per-node=8", "--master-port", free_port())
+    job = muster.start(*flags, "--no-python", "true", prefix=("prlimit", "--nofile=100:500"))
+    job.expect(r"may open only 500 files, and to serve 1000 nodes takes about 17064; .*ulimit -Hn")

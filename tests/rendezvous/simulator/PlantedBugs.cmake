@@ -34,7 +34,7 @@ plant(successor_does_not_wait "std::max(quiet_, roll_closes)" "since_"
 plant(silence_is_short "node.heard + terms_.node_timeout" "node.heard + terms_.node_timeout / 2"
       "two generations")
 plant(ranks_overlap "world_size += node->card.workers" "world_size += 1" "ranks are not unique")
-plant(minority_stays_in_office "(size + 1) / 2" "size > 0" "two generations")
+plant(minority_stays_in_office "(size + 1) / 2" "size > 0" "disagree on a root cause")
 plant(each_node_has_its_own_status "finish(*ledger_.outcome)"
       "ledger_.outcome->exit_code += !account_.failures.empty(), finish(*ledger_.outcome)"
       "disagree on the outcome")

@@ -12,7 +12,7 @@ def serve(muster, *words, **options):
 
 
 def test_either_of_two_nodes_may_die_and_so_may_the_store(muster):
-    store, port = serve(muster, "--port", 0, "127.0.0.1")
+    store, port = serve(muster, "--port", 0)
     flags = ("--nnodes=1:2", f"--rdzv-endpoint=127.0.0.1:{port}", "--rdzv-conf=is_host=0")
     job = Nodes(muster, *flags, "--rdzv-id=pair", "--node-timeout=1h")
     a, b = job.start(), job.start()
@@ -46,7 +46,11 @@ def test_jobs_share_it_by_name_and_a_name_can_be_used_again(muster):
 @pytest.mark.parametrize(
     ("words", "complaint"),
     [
-        (["--port", 0, "--allow", "10.0.0.0/33"], "'10.0.0.0/33' is no address, nor a network"),
+        (
+            ["--port=0", "--bind=::", "--allow=10.0.0.0/33"],
+            "'10.0.0.0/33' is no address, nor a network",
+        ),
+        (["--allow", "10.0.0.0/8"], "--allow needs --bind"),
         (["--port", "http"], "--port: "),
         (["--secret-file", "absent"], "absent"),
     ],
