@@ -29,7 +29,8 @@ def proportional_memory(pid: int) -> int:
 
 
 def memory_held(context: Context, launcher: str) -> float:
-    command = launch_command(context, launcher, WORKERS, "--no-python", "sh", "-c", SLEEPER)
+    (context.scratch / "sleeper").write_text(SLEEPER)  # In an argument, $$ would become $.
+    command = launch_command(context, launcher, WORKERS, "--no-python", "sh", "sleeper")
     with Job(command, context.scratch) as job:
         workers = {mark.pid for mark in job.wait_for("begun", WORKERS)}
         time.sleep(0.2 if context.quick else 2)  # For whatever it starts after its workers.

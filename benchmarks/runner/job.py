@@ -115,7 +115,7 @@ class Job:
             ended = Exits([self.process.pid]).wait()
         else:
             ended = time.monotonic()
-        if self.process.poll() != 0:
+        if self.process.wait(10) != 0:
             self._wait(lambda: not self._open, "its end")
             raise self.failure(f"it ended with status {self.process.returncode}")
         return ended
