@@ -51,7 +51,7 @@ def run(backend: str, workers: int, context: Context, launcher: str) -> dict[str
     tracing = "trace" in context.settings and launcher.startswith("muster")
     command.environment.update({"MUSTER_TRACE": "1"} if tracing else {})
     crashes = {"kill": signal.SIGKILL, "raise": signal.SIGALRM}
-    if context.quick and launcher != WARM:
+    if launcher != WARM and (context.quick or "brief" in context.settings):
         del crashes["raise"]
     with on_cores(2 if backend == "gloo" else None), Job(command, context.scratch) as job:
         samples = stages_since(job, workers, "first", job.began, job.began)
