@@ -31,6 +31,9 @@ Diagnosis diagnose(const std::vector<RankSample>& ranks, const std::vector<RankS
 /// Where one rank is, whatever the others do.
 Diagnosis accuse(const RankSample& rank, const RankStacks& stacks);
 
+/// " at train.py:41 in load_batch", or nothing.
+std::string at_place(const Stack& stack);
+
 /// "rank 2 (node n1, GPU 2)".
 std::string introduce(const RankSample& rank);
 
