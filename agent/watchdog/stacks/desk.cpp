@@ -37,7 +37,8 @@ void StackDesk::serve_next() {
     const RankSample& rank = sensor.sample();
     subjects.push_back({worker.rank, sensor.trainer(), sensor.counts().thread, sensor.family(),
                         worker.runtime_folder,
-                        rank.connected && !rank.left && rank.life == Life::kRunning});
+                        rank.connected && !rank.left && rank.life == Life::kRunning,
+                        !rank.connected && rank.activity != Activity::kIdle});
   }
   gathering_.emplace(node_, std::move(subjects), queue_.front().first, [this](auto stacks) {
     const auto [depth, reply] = std::move(queue_.front());

@@ -72,7 +72,10 @@ bool Gathering::advance(Target& target, Duration spent, size_t& running) {
                                                     depth_ == Depth::kFinal);
   }
   if (target.reading) {
-    const Duration enough = depth_ == Depth::kThorough ? kLongestGathering : kHaste;
+    const Subject& subject = subjects_[target.subject];
+    const bool decisive =
+        depth_ == Depth::kFinal && subject.in_doubt && target.pid == subject.trainer;
+    const Duration enough = depth_ == Depth::kThorough || decisive ? kLongestGathering : kHaste;
     if (!target.reading->done() && !(target.reading->begun() && spent >= enough)) {
       ++running;
       return false;

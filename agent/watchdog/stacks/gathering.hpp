@@ -24,6 +24,8 @@ struct Subject {
   std::vector<pid_t> family;
   std::string folder;
   bool has_recorder = false;  ///< A thread in it answers a wish for torch's flight recorder.
+  /// It is at work, and only its native frames can tell whether that is its shutdown.
+  bool in_doubt = false;
 };
 
 class Gathering {

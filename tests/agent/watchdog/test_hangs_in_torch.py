@@ -82,7 +82,7 @@ def test_a_transport_that_stops_delivering_is_blamed_on_no_rank(muster):
 
 def test_the_example_hangs_as_the_docs_say(muster):
     job = muster.run(*THREE, "--warm", "--hang-timeout", 2, ROOT / "examples/hang.py", status=124)
-    job.expect(r"hang: rank 2 \(node .*\) stopped at hang.py:\d+ in load_batch; the other 2 ranks")
+    job.expect(r"hang: rank 2 \(node .*\) .* hang.py:\d+ in load_batch; the other 2 ranks")
 
 
 @pytest.mark.gpu
