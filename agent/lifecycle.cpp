@@ -56,7 +56,8 @@ Lifecycle::Actions Lifecycle::exited(int worker, Exit exit, Duration doubt, Time
 
 Lifecycle::Actions Lifecycle::raised(int worker, Duration doubt, TimePoint now) {
   if (phase_ < Phase::kRunning || !workers_.at(worker).running) return {};
-  workers_.at(worker).raised = true;
+  // One that only lost a peer has no status worth the wait, and may hang in NCCL's destructor.
+  workers_.at(worker).dying = doubt == Duration::zero();
   return fail(worker, false, doubt, now);
 }
 
@@ -71,6 +72,7 @@ Lifecycle::Actions Lifecycle::fail(int worker, bool by_itself, Duration doubt, T
 }
 
 Lifecycle::Actions Lifecycle::alarm(int worker, TimePoint now) {
+  workers_.at(worker).dying = workers_.at(worker).running;
   return Actions{Alarm{worker}} + stop(StopKind::kFailure, SIGTERM, now);
 }
 
@@ -107,7 +109,7 @@ Lifecycle::Actions Lifecycle::enforce_stop(TimePoint now) {
   if (stop_kind_ == StopKind::kFence) return kill(now, false);
   phase_ = Phase::kStopping;
   deadline_ = now + grace();
-  Actions actions{Terminate{stop_signal_, workers_that(&WorkerState::raised)}};
+  Actions actions{Terminate{stop_signal_, workers_that(&WorkerState::dying)}};
   if (workers_that(&WorkerState::running).empty()) actions.emplace_back(TerminateStrays{});
   return actions;
 }

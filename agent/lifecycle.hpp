@@ -86,7 +86,7 @@ class Lifecycle {
  private:
   struct WorkerState {
     bool running = false;
-    bool raised = false;
+    bool dying = false;  ///< Of the first exception, so it is left to exit with its own status.
   };
 
   Actions fail(int worker, bool by_itself, Duration doubt, TimePoint now);

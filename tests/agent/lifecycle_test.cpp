@@ -78,6 +78,17 @@ TEST_CASE("a worker that has raised may finish dying by itself") {
   CHECK(life.casualties()[1].late);
 }
 
+TEST_CASE("a worker that raised on a lost peer is spared only if no other cause comes") {
+  Lifecycle life = running_lifecycle(2);
+  CHECK(life.raised(0, 2s, kBegun).empty());
+  SECTION("one comes") {
+    CHECK(in_words(life.raised(1, 0s, kBegun)) == "alarm 1, signal 15 sparing [1]");
+  }
+  SECTION("none comes") {
+    CHECK(in_words(life.tick(kBegun + 2s)) == "alarm 0, signal 15 sparing [0]");
+  }
+}
+
 TEST_CASE("a doubted failure waits for its cause") {
   Lifecycle life = running_lifecycle(3);
   CHECK(life.exited(0, {.code = 1}, 2s, kBegun).empty());
