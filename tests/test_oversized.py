@@ -12,10 +12,10 @@ SLURM = {"SLURM_JOB_ID": 1, "SLURM_JOB_NUM_NODES": 2, "SLURM_NODEID": 0, "SLURMD
     [
         (("--config", "/dev/zero", *TRUE), "64 KiB"),
         (("--hostfile", "/dev/zero", *TRUE), "1 MiB"),
-        (("--secret-file", "/dev/zero", *TRUE), "4 KiB"),
+        (("--secret-file", "/dev/zero", *TRUE), "4096"),
         (("report", "/dev/zero"), "64 MiB"),
         (("--nproc-per-node", 2_000_000_000, *TRUE), "4096"),
-        (("--nnodes", "1:65537", *TRUE), "65536"),
+        (("--nnodes", 65537, *TRUE), "65536"),
         (("--gpus", "0-2000000000", *TRUE), "1023"),
         (("--no-restart-on", "1-2000000000", *TRUE), "255"),
         (("--rdzv-id", "x" * 100_000, *TRUE), "200"),

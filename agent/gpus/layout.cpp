@@ -21,6 +21,10 @@ void check_supply(const GpuRequest& request, size_t workers, GpuLayout& layout) 
   const auto each = static_cast<size_t>(request.gpus_per_worker.value_or(1));
   const size_t needed = request.share ? each : workers * each;
   const size_t have = layout.gpus.size();
+  if (request.workers.empty() && have > workers * each) {
+    layout.warnings.push_back(fmt::format("--gpus-per-proc {} leaves {} of the {} GPUs unused",
+                                          each, have - workers * each, have));
+  }
   if (have >= needed || (have == 0 && !request.gpus_per_worker)) return;
 
   const std::string counts =

@@ -47,7 +47,11 @@ std::vector<std::string> expand_gpu_names(std::string_view flag, std::string_vie
     const size_t dash = word.find('-');
     const auto first = parse_number<unsigned>(word.substr(0, dash));
     const auto last = dash == word.npos ? first : parse_number<unsigned>(word.substr(dash + 1));
-    if (!first || !last || *first > *last || *last > kLargestGpuIndex) {
+    if (last > kLargestGpuIndex) {
+      throw UsageError(fmt::format("{} {}: a GPU's index is at most {}; `nvidia-smi -L` lists them",
+                                   flag, printable(list), kLargestGpuIndex));
+    }
+    if (!first || !last || *first > *last) {
       throw UsageError(fmt::format("{} {}: '{}' names no GPU; write indices (1,2), a range (0-3){}",
                                    flag, printable(list), printable(word),
                                    flag == "--gpus" ? ", UUIDs, all or free" : " or UUIDs"));

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <climits>
 #include <csignal>
 
 #include "agent/process/signals.hpp"
@@ -79,8 +80,9 @@ Duration parse_period(std::string_view text) {
 NodeCount parse_node_count(std::string_view text) {
   const auto ends = split(text, ':');
   if (ends.empty() || ends.size() > 2) refuse_value(text, "N or MIN:MAX");
+  // A huge MAX is how people write "no maximum".
   const NodeCount count{parse_integer(ends.front(), 1, kMostNodes),
-                        parse_integer(ends.back(), 1, kMostNodes)};
+                        std::min(parse_integer(ends.back(), 1, INT_MAX), kMostNodes)};
   if (count.min > count.max) refuse_value(text, "MIN:MAX with the smaller number first");
   return count;
 }

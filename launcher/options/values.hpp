@@ -13,7 +13,7 @@
 
 namespace muster {
 
-constexpr int kMostNodes = 1'000'000;
+constexpr int kMostNodes = 65'536;
 constexpr int kMostWorkersPerNode = 4096;
 
 /// An integer, which is on unless it is 0, or a word such as true or no, in any case.

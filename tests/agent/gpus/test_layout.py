@@ -40,6 +40,11 @@ def launch(muster, machine):
     return run
 
 
+def test_gpus_that_are_left_over_are_mentioned(launch):
+    assert "leaves 1 of the 4 GPUs unused" in launch("--gpus-per-proc 3").err
+    assert "unused" not in launch("--gpus-per-proc 2").err
+
+
 def test_by_default_each_gpu_gets_a_worker_that_sees_them_all(launch):
     layout = launch()
     assert layout.visible == ["0,1,2,3"] * 4
@@ -174,7 +179,7 @@ def test_exclusive_binding_gives_each_worker_cpus_of_its_own(muster, machine):
         ("--gpus 4", "there is no GPU 4; this machine has GPUs 0, 1, 2, 3. --gpus 4 means the one"),
         ("--gpus 0,0", "GPU 0 is named twice; --share-gpu"),
         ("--gpus 2-1", "'2-1' names no GPU"),
-        ("--gpus 0-1024", "'0-1024' names no GPU"),
+        ("--gpus 0-1024", "index is at most 1023"),
         ("--gpus GPU-", "give more of the UUID"),
         ("--gpus free", "no GPU is free: GPU 0 has an unknown process"),
         ("--gpus-per-proc 5", "only 4 GPUs; lower --gpus-per-proc"),

@@ -26,7 +26,7 @@ TEST_CASE("switches") {
 TEST_CASE("counts of nodes") {
   CHECK(parse_node_count("3").min == 3);
   CHECK(parse_node_count("1:1000000").max == kMostNodes);
-  check_refused(parse_node_count, {"", "0", "2:1", "1:", ":2", "1:2:3", "1000001", "-1", "2.0"});
+  check_refused(parse_node_count, {"", "0", "2:1", "1:", ":2", "1:2:3", "65537", "-1", "2.0"});
 }
 
 TEST_CASE("lists of numbers") {
