@@ -151,7 +151,7 @@ class JoinedJob final : public Job {
   }
 
   void settle() {
-    const std::vector<Action> actions = participant_->settle(Clock::now());
+    std::vector<Action> actions = participant_->settle(Clock::now());
     // A timer that is early does no harm, and setting one costs a system call.
     const TimePoint deadline = participant_->deadline();
     if (deadline != kNever && (!timer_.pending() || deadline < alarm_)) {
@@ -159,11 +159,7 @@ class JoinedJob final : public Job {
     }
     // Starting workers takes a while, which the other nodes must not spend waiting for their
     // orders.
-    std::vector<const Action*> local;
-    for (const Action& action : actions) {
-      if (!links_.perform(action)) local.push_back(&action);
-    }
-    for (const Action* action : local) perform(*action);
+    for (const Action& action : links_.perform(std::move(actions))) perform(action);
   }
 
   void perform(const Action& action) {

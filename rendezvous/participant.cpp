@@ -179,7 +179,8 @@ void Participant::mind_the_wait(TimePoint now) {
     adrift_since_ = now;
     next_remark_ = now + kFirstRemark;
   }
-  const Duration limit = member_.ledger().formed() ? terms_.patience() : terms_.join_timeout;
+  Duration limit = member_.ledger().formed() ? terms_.patience() : terms_.join_timeout;
+  if (terms_.rigid() && !member_.ledger().leased) limit = terms_.node_timeout;  // It cannot go on.
   if (has_come(*adrift_since_ + limit, now, review_)) {
     member_.give_up(fmt::format("gave up after {} of waiting for {}", format_duration(limit),
                                 election_->awaited()));

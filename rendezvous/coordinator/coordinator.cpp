@@ -107,6 +107,8 @@ void Coordinator::govern(TimePoint now) {
 
   const Version version = ledger_.version;
   const bool newly_committed = committed_ != version && is_held(version);
+  // Members wait for word of a commit only to get a successor's first lease, or to tell a verdict.
+  const bool awaited = newly_committed && (committed_.term != term_ || !ledger_.seated());
   if (newly_committed) committed_ = version;
   const bool committed = committed_ == version;
 
@@ -125,7 +127,7 @@ void Coordinator::govern(TimePoint now) {
 
   if (changed) {
     publish(now);
-  } else if (newly_committed || due) {
+  } else if (awaited || due) {
     for (const auto& [id, node] : roster_.nodes()) out_.send(node.link, beat_for(node, now));
     next_beat_ = now + terms_.beat();
   }

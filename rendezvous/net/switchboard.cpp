@@ -30,6 +30,11 @@ struct Switchboard::Link {
   std::optional<Connection> connection;
   bool heard = false;
   bool hung_up = false;
+
+  void flush() {
+    if (const std::string output = channel->take_output(); !output.empty())
+      connection->send(output);
+  }
 };
 
 Switchboard::Switchboard(Loop& loop, std::string_view secret, Handlers handlers)
@@ -87,32 +92,43 @@ void Switchboard::dial(const Dial& dial) {
   link.failure.emplace(loop_).after(0s, [this, id = dial.link, how] { end(id, how); });
 }
 
-bool Switchboard::perform(const Action& action) {
-  const auto open_link = [&](LinkId id) -> Link* {
-    const auto entry = links_.find(id);
-    return entry == links_.end() || entry->second->hung_up ? nullptr : entry->second.get();
-  };
-  if (const auto* request = std::get_if<Dial>(&action)) {
-    dial(*request);
-  } else if (const auto* send = std::get_if<Send>(&action)) {
-    Link* link = open_link(send->link);
-    if (link == nullptr || !link->connection) return true;
-    link->channel->send(encode_message(send->message));
-    link->connection->send(link->channel->take_output());
-  } else if (const auto* hang_up = std::get_if<HangUp>(&action)) {
-    Link* link = open_link(hang_up->link);
-    if (link == nullptr) return true;
-    link->hung_up = true;
-    if (link->heard && link->connection->queued() > 0) {
-      link->connection->finish();
-      expect_end(hang_up->link);
+Switchboard::Link* Switchboard::open_link(LinkId id) {
+  const auto entry = links_.find(id);
+  return entry == links_.end() || entry->second->hung_up ? nullptr : entry->second.get();
+}
+
+std::vector<Action> Switchboard::perform(std::vector<Action> actions) {
+  std::vector<Action> others;
+  std::vector<LinkId> written;
+  for (Action& action : actions) {
+    if (const auto* request = std::get_if<Dial>(&action)) {
+      dial(*request);
+    } else if (const auto* send = std::get_if<Send>(&action)) {
+      Link* link = open_link(send->link);
+      if (link == nullptr || !link->connection) continue;
+      link->channel->send(encode_message(send->message));
+      written.push_back(send->link);
+    } else if (const auto* ending = std::get_if<HangUp>(&action)) {
+      hang_up(ending->link);
     } else {
-      forget(hang_up->link);
+      others.push_back(std::move(action));
     }
-  } else {
-    return false;
   }
-  return true;
+  // All that one link is sent goes in one system call.
+  for (const LinkId id : written) {
+    if (Link* link = open_link(id)) link->flush();
+  }
+  return others;
+}
+
+void Switchboard::hang_up(LinkId id) {
+  Link* link = open_link(id);
+  if (link == nullptr) return;
+  link->hung_up = true;
+  if (link->connection) link->flush();
+  if (!link->heard || link->connection->queued() == 0) return forget(id);
+  link->connection->finish();
+  expect_end(id);
 }
 
 void Switchboard::receive(LinkId id, std::string_view bytes) {
@@ -120,10 +136,7 @@ void Switchboard::receive(LinkId id, std::string_view bytes) {
   link.heard = true;
   const std::vector<std::string> payloads = link.channel->receive(bytes);
   // An acceptor's greeting goes with its first answer, unless the peer needs it sooner.
-  if (secret_ || link.channel->fault()) {
-    const std::string output = link.channel->take_output();
-    if (!output.empty()) link.connection->send(output);
-  }
+  if (secret_ || link.channel->fault()) link.flush();
   for (const std::string& payload : payloads) {
     std::optional<Message> message = decode_message(payload);
     if (!message) return end(id, LinkEnd::kForeign);

@@ -33,8 +33,8 @@ class Switchboard {
   /// Accepts agents and the store's clients from a listening socket.
   void serve(Fd socket);
 
-  /// False if the action is not about a link.
-  bool perform(const Action& action);
+  /// Carries out the actions that are about links, and returns the others.
+  std::vector<Action> perform(std::vector<Action> actions);
 
  private:
   struct Link;
@@ -42,6 +42,8 @@ class Switchboard {
   void accept(Fd socket);
   void sort_out(LinkId id);
   void dial(const Dial& dial);
+  Link* open_link(LinkId id);
+  void hang_up(LinkId id);
   void connect(LinkId id, Link& link, Channel::Side side);
   void receive(LinkId id, std::string_view bytes);
   void introduce(LinkId id, const Link& link, Hello& hello);

@@ -38,7 +38,6 @@ struct Terms {
   Duration answer() const { return node_timeout / 5; }
   /// How long a node that is cut off looks for its job.
   Duration patience() const {
-    if (rigid()) return node_timeout;
     return std::min(join_timeout, std::max<Duration>(60s, 4 * node_timeout));
   }
 };

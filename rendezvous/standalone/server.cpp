@@ -46,9 +46,8 @@ class StandaloneServer::Impl {
   }
 
   void settle() {
-    for (const rendezvous::Action& action : jobs_.settle(Clock::now())) {
+    for (const rendezvous::Action& action : links_.perform(jobs_.settle(Clock::now()))) {
       if (const auto* remark = std::get_if<rendezvous::Remark>(&action)) config_.say(remark->text);
-      links_.perform(action);
     }
     const TimePoint deadline = jobs_.deadline();
     if (deadline != rendezvous::kNever && (!timer_.pending() || deadline < alarm_)) {

@@ -195,7 +195,9 @@ class Chaos {
     heal();
     const bool quorate = quorum() > 0;
     const std::vector<Node*> witnesses = cluster_.living();
-    const auto goes_on = [&] { return over() || !cluster_.at_work().empty(); };
+    const auto goes_on = [&] {
+      return over() || cluster_.referee.end_rumoured() || !cluster_.at_work().empty();
+    };
     const auto has_leases = [](const Node* node) { return node->ledger().leased; };
     if (quorum() >= config_.min_nodes && std::ranges::all_of(witnesses, has_leases) &&
         !time_.run(config_.join_timeout, goes_on)) {
@@ -213,10 +215,8 @@ class Chaos {
       if (time_.now() > 10 * config_.join_timeout) throw Violation("the job never settles");
     }
     const Referee& referee = cluster_.referee;
-    const bool in_vain = quorate && !Terms::of(config_).rigid() &&
-                         std::ranges::none_of(witnesses, [](const Node* node) {
-                           return node->ledger().outcome || !node->gone();
-                         });
+    const bool in_vain = quorate && !Terms::of(config_).rigid() && !referee.end_rumoured() &&
+                         std::ranges::all_of(witnesses, &Node::gone);
     if (in_vain) throw Violation("the job did not resume, though enough of its nodes were left");
     if (referee.founded_anew()) return quorate ? Fate::kFoundedAnew : Fate::kQuorumLost;
     return conclude(!over());

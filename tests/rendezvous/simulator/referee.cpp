@@ -101,6 +101,7 @@ void Referee::judged(const Node& node, const Incident& incident) {
 
 void Referee::ended(const Node& node, const Outcome& outcome) {
   if (founded_anew_) return;
+  end_rumoured_ |= node.ledger().outcome.has_value();
   insist(outcome.exit_code != 0 || work_done_, node, "it claims a success that never was");
   if (!is_of_the_job(node) || !has_verdict(node)) return;
   if (!outcome_) outcome_ = outcome;

@@ -26,6 +26,8 @@ class Referee {
   const std::optional<Outcome>& outcome() const { return outcome_; }
   /// Whether, at the verdict, a silent node's workers could be known to be dead.
   bool leases_held() const { return leases_held_; }
+  /// Some node has heard that the job is over, or at least that a coordinator meant it to be.
+  bool end_rumoured() const { return end_rumoured_; }
   int generations() const { return generations_; }
 
  private:
@@ -43,6 +45,7 @@ class Referee {
   std::optional<Outcome> outcome_;
   Duration obscured_until_ = -1s;
   bool leases_held_ = true;
+  bool end_rumoured_ = false;
   bool founded_anew_ = false;
   int generations_ = 0;
 };
