@@ -90,7 +90,7 @@ Presence Participant::presence(TimePoint now) const {
                .host = member_.card().host,
                .run_id = terms_.run_id,
                .incarnation = ledger.formed() ? ledger.incarnation : 0,
-               .term = ledger.version.term,
+               .version = ledger.version,
                .ticket = election_->willing(now) ? member_.standing().ticket : kNoTicket,
                .precedence = situation_.bearings.precedence};
   if (active && coordinator_->in_office() && ledger.outcome) {

@@ -36,8 +36,7 @@ void Coordinator::admit(LinkId link, const Hello& hello, TimePoint now) {
   // Nodes on this host may have come through loopback, which means nothing to other hosts.
   if (!hello.reached.empty() &&
       (own_address_.empty() || (is_loopback(own_address_) && !is_loopback(hello.reached)))) {
-    own_address_ = hello.reached;
-    for (auto& [id, other] : roster_.nodes()) other.standing.address = public_address(other.card);
+    adopt_address(hello.reached);
   }
   node.standing.address = public_address(node.card);
 
@@ -50,6 +49,16 @@ void Coordinator::admit(LinkId link, const Hello& hello, TimePoint now) {
   highest_promise_ = std::max(highest_promise_, hello.promised);
   if (hello.ledger.version > ledger_.version) ledger_ = hello.ledger;
   if (term_ != 0) out_.send(link, Claim{term_});
+}
+
+void Coordinator::adopt_address(const std::string& address) {
+  own_address_ = address;
+  for (auto& [id, node] : roster_.nodes()) node.standing.address = public_address(node.card);
+  if (!in_office()) return;
+  ledger_.leader.address.host = address;
+  for (Endpoint& heir : ledger_.heirs) {
+    if (is_loopback(heir.host)) heir.host = address;
+  }
 }
 
 std::string Coordinator::objection(const Hello& hello) {

@@ -30,7 +30,8 @@ void Coordinator::receive(LinkId link, const Message& message, TimePoint now) {
   if (!active()) return;
   if (const auto* hello = std::get_if<Hello>(&message)) return admit(link, *hello, now);
   if (const auto* presence = std::get_if<Presence>(&message)) {
-    const bool succeeded = presence->incarnation == ledger_.incarnation && presence->term > term_;
+    const bool succeeded =
+        presence->incarnation == ledger_.incarnation && presence->version.term > term_;
     if (succeeded && in_office()) return resign();
     const auto inquest = inquest_links_.find(link);
     if (inquest == inquest_links_.end()) return;

@@ -68,6 +68,7 @@ class Coordinator {
 
   // admission.cpp
   void admit(LinkId link, const Hello& hello, TimePoint now);
+  void adopt_address(const std::string& address);
   std::string objection(const Hello& hello);
   void welcome(Enrolled& node);
   std::string public_address(const Card& card) const;

@@ -115,13 +115,13 @@ bool Ballot::majority_is_gone() const {
   const auto gone = std::ranges::count_if(ledger().heirs, [&](const Endpoint& heir) {
     return is_vacant(ledger(), node_.lookout.at(heir));
   });
-  const auto follows_someone = [&](const Endpoint& address) {
+  const auto knows_more = [&](const Endpoint& address) {
     const std::optional<Presence>& there = node_.lookout.at(address).presence;
     return there && there->incarnation == ledger().incarnation &&
-           there->role != Presence::Role::kFinished && there->term > ledger().version.term;
+           there->role != Presence::Role::kFinished && there->version > ledger().version;
   };
   return 2 * static_cast<uint64_t>(gone) >= ledger().voters.size() &&
-         std::ranges::none_of(addresses(), follows_someone);
+         std::ranges::none_of(addresses(), knows_more);
 }
 
 void Ballot::stood_down(bool was_candidate, TimePoint now) {

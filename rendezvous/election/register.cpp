@@ -56,7 +56,7 @@ bool Register::office_is_open() const {
   // A node that has just won has not begun to say so.
   const bool resigned = tenure_of(held, sighting) == Tenure::kResigned &&
                         (sighting.presence->role == Presence::Role::kFinished ||
-                         sighting.presence->term >= held.version.term);
+                         sighting.presence->version.term >= held.version.term);
   if (resigned || tenure_of(held, sighting) == Tenure::kDead) return true;
   return record_.age >= node_.terms.node_timeout && !node_.member.self_sufficient(asked_);
 }

@@ -40,7 +40,8 @@ MUSTER_FIELDS(Seat, seating, node_rank, first_rank)
 MUSTER_FIELDS(Standing, ticket, address, seat, blame)
 MUSTER_FIELDS(Account, seating, running, leased, interrupted, failures, wants_restart, wants_stop,
               leaving, withdrawn)
-MUSTER_FIELDS(Presence, id, host, run_id, role, incarnation, term, ticket, precedence, coordinator)
+MUSTER_FIELDS(Presence, id, host, run_id, role, incarnation, version, ticket, precedence,
+              coordinator)
 MUSTER_FIELDS(Hello, terms, card, standing, account, ledger, promised, quiet_in, reached)
 MUSTER_FIELDS(Claim, term)
 MUSTER_FIELDS(Vote, term)

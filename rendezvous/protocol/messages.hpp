@@ -57,7 +57,7 @@ struct Presence {
   std::string run_id;
   Role role = Role::kSeeking;
   uint64_t incarnation = 0;       ///< 0 until the job has formed.
-  uint32_t term = 0;              ///< Of its ledger.
+  Version version;                ///< Of its ledger.
   Ticket ticket = kNoTicket;      ///< None while it will not stand for election.
   std::optional<int> precedence;  ///< Of the endpoint that it owns: the lowest founds the job.
   Endpoint coordinator;           ///< As far as it knows.

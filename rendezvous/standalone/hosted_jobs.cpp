@@ -46,7 +46,7 @@ void HostedJobs::greet(LinkId link, const Presence& visitor, TimePoint now) {
   const Ledger* held = ledger(visitor.run_id);
   if (held != nullptr && held->formed()) {
     own.incarnation = held->incarnation;
-    own.term = held->version.term;
+    own.version = held->version;
     if (held->outcome && visitor.incarnation != held->incarnation) own.role = Role::kSeeking;
   } else if (job != nullptr && (visitor.incarnation != 0 || now < job->aside_until)) {
     if (visitor.incarnation != 0) job->aside_until = now + kVisitCounts;
