@@ -193,14 +193,18 @@ class Chaos {
 
   Fate calm() {
     heal();
-    const bool quorate = quorum() > 0;
+    quorate_ = quorum() > 0;
     const std::vector<Node*> witnesses = cluster_.living();
+    // A node that is still stopped may yet find a dead coordinator's last ledger in its socket.
+    time_.after(2 * kTimeout + 200ms, [this, witnesses] {
+      if (std::ranges::none_of(witnesses, &Node::gone) && quorum() == 0) quorate_ = false;
+    });
     const auto goes_on = [&] {
       return over() || cluster_.referee.end_rumoured() || !cluster_.at_work().empty();
     };
     const auto has_leases = [](const Node* node) { return node->ledger().leased; };
     if (quorum() >= config_.min_nodes && std::ranges::all_of(witnesses, has_leases) &&
-        !time_.run(config_.join_timeout, goes_on)) {
+        !time_.run(config_.join_timeout, goes_on) && quorate_) {
       throw Violation("the job did not resume on the nodes that were left");
     }
     keep_booting();
@@ -215,10 +219,10 @@ class Chaos {
       if (time_.now() > 10 * config_.join_timeout) throw Violation("the job never settles");
     }
     const Referee& referee = cluster_.referee;
-    const bool in_vain = quorate && !Terms::of(config_).rigid() && !referee.end_rumoured() &&
+    const bool in_vain = quorate_ && !Terms::of(config_).rigid() && !referee.end_rumoured() &&
                          std::ranges::all_of(witnesses, &Node::gone);
     if (in_vain) throw Violation("the job did not resume, though enough of its nodes were left");
-    if (referee.founded_anew()) return quorate ? Fate::kFoundedAnew : Fate::kQuorumLost;
+    if (referee.founded_anew()) return quorate_ ? Fate::kFoundedAnew : Fate::kQuorumLost;
     return conclude(!over());
   }
 
@@ -247,6 +251,7 @@ class Chaos {
   Cluster::Log log_;
   Cluster cluster_;
   const RendezvousConfig& config_ = cluster_.layout().config;
+  bool quorate_ = false;
   bool finishing_ = false;
 };
 
