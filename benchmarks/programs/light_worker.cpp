@@ -4,8 +4,10 @@
 // once LOCK is released, as a collective does when a peer dies.
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -15,6 +17,7 @@ int main(int count, char** words) {
   const char* world = std::getenv("WORLD_SIZE");
   const char* rank = std::getenv("RANK");
   if (count != 3 || world == nullptr || rank == nullptr) return 2;
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // A peer that is ended amid a restart leaves its worker.
   timespec now{};
   ::clock_gettime(CLOCK_MONOTONIC, &now);
   std::printf("mark world%s 0 %s %d %ld.%09ld\n", world, rank, ::getpid(), now.tv_sec, now.tv_nsec);
