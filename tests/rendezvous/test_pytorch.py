@@ -34,25 +34,19 @@ def test_training_over_ipv6_outlives_the_coordinator_that_etcd_chose(muster):
         assert (kinds(second), second.report["restarts"]) == (["node_lost"], 0)
 
 
-@pytest.mark.gpu
-def test_two_agents_share_a_gpu_in_one_nccl_job_and_recover_from_a_kill(muster):
-    flags = (
-        "--nnodes=2",
-        "--master-port",
-        free_port(),
-        "--share-gpu",
-        "--max-restarts=1",
-        "--warm",
-    )
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_two_agents_form_one_job_and_recover_from_a_kill(muster, device):
+    flags = ["--nnodes=2", "--master-port", free_port(), "--max-restarts=1", "--warm"]
+    flags += ["--share-gpu"] if device == "cuda" else []
     job = Nodes(muster, *flags, program=TRAIN)
     first, second = (job.start(None, "--node-rank", rank) for rank in range(2))
     first.expect(r"^step \d+ loss")
     os.kill(int(second.expect(STARTS)[0][1]), signal.SIGKILL)
     for node in (first, second):
-        _, _, step, device = node.expect(STARTS, count=2)[1]
-        assert (int(step) >= 5, device) == (True, "cuda")
+        _, _, step, place = node.expect(STARTS, count=2)[1]
+        assert (int(step) >= 5, place) == (True, device)
     first.expect(r"^step \d+ loss", count=len(re.findall(r"^step \d+ loss", first.out, re.M)) + 2)
-    second.signal(signal.SIGTERM)
-    job.ended(first, second, status=143)
+    second.signal(signal.SIGUSR1)  # Both trainers checkpoint and succeed.
+    job.ended(first, second, status=0)
     for node in (first, second):
         assert (node.report["incidents"][0]["rank"], node.report["restarts"]) == (1, 1)

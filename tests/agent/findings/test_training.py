@@ -56,7 +56,7 @@ import sys, torch.distributed as dist, torch.multiprocessing as mp
 def worker(rank):
     dist.init_process_group("gloo", f"tcp://127.0.0.1:{sys.argv[1]}", rank=rank, world_size=2)
     dist.barrier()
-    print("joined", flush=True)
+    sys.stdout.write("joined\\n")  # In one piece, since both share the pipe.
 
 mp.start_processes(worker, nprocs=2, start_method="fork")
 """
