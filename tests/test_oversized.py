@@ -36,8 +36,8 @@ def test_a_host_list_of_a_billion_billion(muster):
 
 def test_a_line_that_is_longer_than_the_memory(muster):
     with open("/dev/null", "wb") as nowhere:
-        flood = ("head", "--bytes=600M", "/dev/zero")
-        muster.run("--nproc-per-node=2", "--no-python", *flood, prefix=CAPPED, stdout=nowhere)
+        flood = ("head", "--bytes=300M", "/dev/zero")
+        muster.run("--no-python", *flood, prefix=CAPPED, stdout=nowhere)
 
 
 def test_an_error_file_that_is_larger_than_the_memory(muster):

@@ -34,6 +34,23 @@ def test_ranks_far_apart_stop_on_one_step(muster, worker, whom, number):
     assert job.wait().processes() == []
 
 
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1])
+def test_a_second_signal_while_python_exits_is_no_crash(muster, number):
+    script = muster.script(f"""
+        import muster, os
+
+        class Last:
+            def __del__(self, kill=os.kill, pid=os.getpid()):
+                kill(pid, {int(number)})
+
+        last = Last()
+        muster.should_stop(0)
+        os.kill(os.getpid(), {int(number)})
+        assert muster.should_stop(1)
+    """)
+    muster.run(script)
+
+
 def test_muster_stop_does_the_same_for_both_languages_in_one_job(muster):
     either = muster.script(
         f"""

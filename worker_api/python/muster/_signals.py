@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import json
 import os
@@ -31,6 +32,17 @@ def install() -> None:
     words[_page.OWN_HANDLER] = callable(_before[signal.SIGTERM])
     words[_page.STOP_PID] = _owner
     _loaders.shield_all()
+    atexit.register(_outlast_late_signals)
+
+
+def _outlast_late_signals() -> None:
+    """Python drops its handlers as it exits, and a scheduler's second signal would then turn a
+    clean checkpoint into a crash."""
+    if os.getpid() != _owner:
+        return
+    signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+    if (caught or words[_page.STAGE] != _page.RUNNING) and not words[_page.ABORTED]:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
 
 def reclaim() -> None:
