@@ -1,14 +1,13 @@
 """A job's store, with real PyTorch clients and with broken ones."""
 
-import os
 import sys
 from pathlib import Path
 
 import pytest
 
-OLD_PYTHONS = [path for path in os.environ.get("MUSTER_TEST_OLD_PYTHONS", "").split(":") if path]
+OLD_PYTHONS = sorted(map(str, Path(sys.prefix).glob("old-torch/*/bin/python")))
 NO_OLD_PYTHON = pytest.param(
-    None, marks=pytest.mark.skip(reason="MUSTER_TEST_OLD_PYTHONS lists no Python with an old torch")
+    None, marks=pytest.mark.skip(reason="scripts/environment needs micromamba for an old torch")
 )
 
 
