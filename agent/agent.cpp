@@ -67,7 +67,7 @@ Outcome Agent::run(const std::optional<Outcome>& refusal) {
     outcome_ = outcome_of(error);
     outcome_->restarts = plan_ ? plan_->restarts : 0;
   }
-  const Outcome outcome = outcome_.value_or(Outcome());
+  Outcome outcome = outcome_.value_or(Outcome());
   departing_ = true;
   events_.publish(outcome);
   hooks_.clear();

@@ -14,7 +14,7 @@ void ServiceHooks::each(const std::function<void(Service&)>& hook) {
   for (const auto& service : services_) attempt([&] { hook(*service); });
 }
 
-void ServiceHooks::await(void (Service::*hook)(const Task&), Task done) {
+void ServiceHooks::await(void (Service::*hook)(const Task&), const Task& done) {
   all_answered_.cancel();
   unanswered_ = std::make_shared<std::set<const Service*>>();
   for (const auto& service : services_) unanswered_->insert(service.get());

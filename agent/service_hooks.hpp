@@ -26,7 +26,7 @@ class ServiceHooks {
 
   /// Calls `hook` on each service, and then `done` from the loop once all have answered. It
   /// abandons any such round that is under way.
-  void await(void (Service::*hook)(const Task&), Task done);
+  void await(void (Service::*hook)(const Task&), const Task& done);
 
  private:
   bool attempt(const Task& call);

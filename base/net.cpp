@@ -22,7 +22,8 @@ using AddressList = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
 AddressList find_addresses(const Endpoint& where, int flags) {
   const addrinfo hints{.ai_flags = flags | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* list = nullptr;
-  ::getaddrinfo(where.host.c_str(), std::to_string(where.port).c_str(), &hints, &list);
+  const std::string port = std::to_string(where.port);
+  if (::getaddrinfo(where.host.c_str(), port.c_str(), &hints, &list) != 0) list = nullptr;
   return {list, ::freeaddrinfo};
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/text.hpp"
@@ -63,7 +64,7 @@ std::optional<Finding> CpuJudge::judge() const {
             : fmt::format("ask for a CPU for each worker and each DataLoader worker, at least {0}: "
                           "--cpus-per-task {0} for both sbatch and srun, docker --cpus {0}, or the "
                           "pod's CPU limit",
-                          std::max(workers_, static_cast<int>(runnable + 0.5)))};
+                          std::max(workers_, static_cast<int>(std::lround(runnable))))};
 }
 
 }  // namespace muster

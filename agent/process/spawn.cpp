@@ -43,9 +43,9 @@ std::vector<char*> to_pointers(const std::vector<std::string>& words) {
 bool place_descriptors(std::array<int, 4> sources) {
   // A source may sit on another's target, so the low ones move out of the way first.
   for (int& source : sources) {
-    if (source >= 0 && source < 4 && (source = ::fcntl(source, F_DUPFD_CLOEXEC, 4)) < 0) {
-      return false;
-    }
+    if (source < 0 || source >= 4) continue;
+    source = ::fcntl(source, F_DUPFD_CLOEXEC, 4);
+    if (source < 0) return false;
   }
   int target = 0;
   for (const int source : sources) {

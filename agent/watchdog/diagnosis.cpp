@@ -95,7 +95,7 @@ class Inquest {
 
   /// "all_reduce", as well as it is known.
   std::string operation(int rank) const {
-    const std::string called = collective_in(stacks(rank).main);
+    std::string called = collective_in(stacks(rank).main);
     const std::string& recorded = stacks(rank).unfinished;
     if (!called.empty() && called != kSomeCollective) return called;
     if (!recorded.empty()) return recorded.substr(0, recorded.find(" of "));

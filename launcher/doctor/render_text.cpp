@@ -61,7 +61,7 @@ void add_matrix(std::vector<Line>& lines, const NodeReport& node,
                 std::optional<Result> Link::*trial, const std::string& title) {
   const auto tried = [&](const Link& link) { return (link.*trial).has_value(); };
   if (node.gpus.size() < 2 || std::ranges::none_of(node.links, tried)) return;
-  const auto padded = [](Span span) {
+  const auto padded = [](const Span& span) {
     return Span{fmt::format(" {:>6}", muster::one_line(span.text)), span.tone};
   };
   lines.emplace_back();

@@ -30,7 +30,7 @@ std::string find_python(const Environment& environment) {
 }
 
 std::string choose_python(ProgramSpec::Kind kind, const Environment& environment) {
-  const std::string named = lookup(environment, "PYTHON_EXEC").value_or("");
+  std::string named = lookup(environment, "PYTHON_EXEC").value_or("");
   // torchrun's --run-path stays in its own interpreter, whatever PYTHON_EXEC says.
   if (named.empty() || kind == ProgramSpec::Kind::kRunPath) return find_python(environment);
   if (!find_program(named, environment)) {

@@ -89,7 +89,7 @@ std::string incident_circumstances(const IncidentRecord& incident) {
 
 std::string stack_title(const StackGroup& group) {
   if (group.ranks.empty()) return group.title.empty() ? "stack" : group.title;
-  const std::string ranks = format_ranks(group.ranks);
+  std::string ranks = format_ranks(group.ranks);
   if (group.title.empty()) return ranks;
   return contains(group.title, ranks) ? group.title : ranks + ": " + group.title;
 }

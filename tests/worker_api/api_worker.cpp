@@ -109,7 +109,9 @@ void own_handler() {
 void forked_child() {
   muster::should_stop(0);
   const pid_t child = fork();
-  while (child == 0) pause();
+  if (child == 0) {
+    for (;;) pause();
+  }
   kill(child, SIGTERM);
   int status = 0;
   waitpid(child, &status, 0);

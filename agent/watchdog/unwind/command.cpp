@@ -21,7 +21,8 @@ constexpr size_t kMostThreads = 128;
 constexpr size_t kMostFrames = 96;
 
 void print_threads(std::vector<ThreadStack> threads) {
-  for (auto& [id, stack] : threads) {
+  for (ThreadStack& thread : threads) {
+    Stack& stack = thread.stack;
     if (stack.size() <= kMostFrames) continue;
     // Below a deep library, the outermost frames are the user's.
     *stack.erase(stack.begin() + kMostFrames * 2 / 3, stack.end() - kMostFrames / 3) = {"..."};

@@ -18,7 +18,7 @@ using Malloced = std::unique_ptr<T, decltype([](void* block) { std::free(block);
 std::string or_empty(const char* text) { return text == nullptr ? "" : text; }
 
 std::string readable_symbol(const std::string& symbol) {
-  const std::string bare = symbol.substr(0, symbol.find_first_of("@."));
+  std::string bare = symbol.substr(0, symbol.find_first_of("@."));
   if (!bare.starts_with("_Z")) return bare;
   const Malloced<char> plain(abi::__cxa_demangle(bare.c_str(), nullptr, nullptr, nullptr));
   return plain ? short_function_name(plain.get()) : bare;

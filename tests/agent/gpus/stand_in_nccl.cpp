@@ -59,7 +59,7 @@ std::string fault_between(const Meeting::Rank& own, const Meeting::Rank& other) 
     const std::string cure = text("network_cure");
     return cure.empty() || variable(cure.c_str()).empty() ? text("network") : "";
   }
-  const std::string any_path = text(of_pair(own.gpu, other.gpu, "any_path"));
+  std::string any_path = text(of_pair(own.gpu, other.gpu, "any_path"));
   if (!any_path.empty() || variable("NCCL_P2P_DISABLE") == "1") return any_path;
   return text(of_pair(own.gpu, other.gpu, "p2p"));
 }

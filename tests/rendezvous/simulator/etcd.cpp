@@ -21,7 +21,7 @@ Record Etcd::serve(int from, const Consult& consult) {
     record_ = {.revision = record_.revision + 1, .ledger = consult.ledger};
     writer_ = from;
   }
-  const Record answer = aged(before);
+  Record answer = aged(before);
   renewed_[from] = time_.now();
   return answer;
 }

@@ -28,7 +28,7 @@ TEST_CASE("store: a command on no keys is answered at once") {
   Talker client(keys);
   for (const Code code : {kWait, kCheck}) CHECK(client.ask(request(code) + kNumberZero) == kZero);
   for (const Code code : {kMultiGet, kMultiSet})
-    CHECK(client.ask(request(code) + kNumberZero) == "");
+    CHECK(client.ask(request(code) + kNumberZero).empty());
   CHECK(keys.values().empty());
 }
 
@@ -46,7 +46,7 @@ TEST_CASE("store: a wait ends once, when its last key is made") {
   KeySpace keys;
   Talker waiter(keys);
   Talker writer(keys);
-  CHECK(waiter.ask(request(kWait, 3, "a", "b", "b")) == "");
+  CHECK(waiter.ask(request(kWait, 3, "a", "b", "b")).empty());
   writer.ask(request(kSet, "a", ""));
   CHECK(waiter.session.awaited(1) == std::vector<std::string>{"b"});
   CHECK(waiter.wakes == 0);
@@ -63,7 +63,7 @@ TEST_CASE("store: a wait that is still arriving does not end early") {
   Talker writer(keys);
   waiter.ask(request(kWait, 2, "a"));
   writer.ask(request(kSet, "a", ""));
-  CHECK(waiter.ask(field("b")) == "");
+  CHECK(waiter.ask(field("b")).empty());
   writer.ask(request(kSet, "b", ""));
   CHECK(waiter.take() == kZero);
 }
@@ -74,7 +74,7 @@ TEST_CASE("store: a wait that was cancelled, or whose client left, gets no late 
   CHECK(waiter.ask(request(kWait, 1, "a") + request(kCancelWait)) == kOne);
   Talker(keys).ask(request(kWait, 1, "a"));
   Talker(keys).ask(request(kSet, "a", ""));
-  CHECK(waiter.take() == "");
+  CHECK(waiter.take().empty());
 }
 
 TEST_CASE("store: a queue is first in, first out, and a push wakes one waiter") {
@@ -97,7 +97,7 @@ TEST_CASE("store: a barrier opens when it is full, and stays open") {
   KeySpace keys;
   Talker first(keys);
   Talker second(keys);
-  CHECK(first.ask(request(kBarrier, "b", 2)) == "");
+  CHECK(first.ask(request(kBarrier, "b", 2)).empty());
   CHECK(second.ask(request(kBarrier, "b", 2)) == kZero);
   CHECK(first.take() == kZero);
   CHECK(Talker(keys).ask(request(kBarrier, "b", 2)) == kZero);
