@@ -26,8 +26,9 @@ ListedHost parse_host_line(std::string_view rest) {
   std::string_view name = take_host_word(rest);
   if (const size_t at = name.rfind('@'); at != std::string_view::npos) {
     host.user = name.substr(0, at);
-    if (host.user.empty() || printable(host.user) != host.user)
+    if (host.user.empty() || host.user.starts_with('-') || printable(host.user) != host.user) {
       throw UsageError("it names no user");
+    }
     name.remove_prefix(at + 1);
   }
   host.name = parse_host(name);

@@ -36,7 +36,15 @@ std::string requests_in(std::string_view stream, size_t step) {
 }  // namespace
 
 void fuzz(std::string_view input) {
-  require(requests_in(input, input.size()) == requests_in(input, 3), "cuts change nothing");
+  // Old clients of torch are told apart by where their packets end, so there cuts may matter.
+  requests_in(input, input.size());
+  requests_in(input, 3);
+
+  std::string stream;
+  store::put_number(stream, store::Command::kValidate);
+  store::put_number(stream, store::kMagic);
+  stream += input;
+  require(requests_in(stream, stream.size()) == requests_in(stream, 3), "cuts change nothing");
 }
 
 }  // namespace muster
