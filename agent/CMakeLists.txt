@@ -1,4 +1,7 @@
 muster_room(agent)
+if(MUSTER_SANITIZE MATCHES "thread")
+  target_compile_definitions(muster_agent PRIVATE MUSTER_THREAD_SANITIZER)
+endif()
 target_link_libraries(muster_agent
   PUBLIC muster_rendezvous muster_worker_layout
   PRIVATE deps::elfutils ${CMAKE_DL_LIBS})

@@ -19,6 +19,13 @@
 namespace muster {
 namespace {
 
+// ThreadSanitizer takes every clone for a fork. There, a failed exec shows only as status 1.
+#ifdef MUSTER_THREAD_SANITIZER
+constexpr int kCloneFlags = CLONE_VFORK | SIGCHLD;
+#else
+constexpr int kCloneFlags = CLONE_VM | CLONE_VFORK | SIGCHLD;
+#endif
+
 /// All that the child needs, made beforehand: it shares our memory and may not allocate.
 struct ExecPlan {
   const char* path = nullptr;
@@ -125,8 +132,7 @@ pid_t spawn(const Command& command) {
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   std::vector<std::max_align_t> stack((64 << 10) / sizeof(std::max_align_t));
-  const pid_t pid =
-      ::clone(exec_child, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, &plan);
+  const pid_t pid = ::clone(exec_child, stack.data() + stack.size(), kCloneFlags, &plan);
   const int code = pid < 0 ? errno : plan.error;
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (code == 0) return pid;
