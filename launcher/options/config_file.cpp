@@ -1,12 +1,11 @@
 #include "launcher/options/config_file.hpp"
 
 #include <fmt/core.h>
-#define TOML_ENABLE_FORMATTERS 0
-#include <toml++/toml.h>
 
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "launcher/options/toml.hpp"
 #include "launcher/options/user_files.hpp"
 
 namespace muster {

@@ -22,8 +22,9 @@ TEST_CASE("a host file is read as meant") {
 }
 
 TEST_CASE("a mistake in a host file gets its line and the expected form") {
-  const std::string line = GENERATE("b slot=2", "b slots=0", "b slots=two", "b 8", "b:8", "b slots",
-                                    "b slots=1 slots=2", "a slots=2", "-oOption", "@b", "slots=2");
+  const std::string line =
+      GENERATE("b slot=2", "b slots=0", "b slots=two", "b 8", "b:8", "b slots", "b slots=1 slots=2",
+               "a slots=2", "-oOption", "-o@b", "@b", "slots=2");
   CHECK_THROWS_WITH(hosts_in("a\n" + line),
                     Has("f:2: cannot read '" + line) && Has("HOST slots=N"));
 }

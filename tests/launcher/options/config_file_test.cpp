@@ -69,5 +69,10 @@ TEST_CASE("the limits of a config file") {
   CHECK_THROWS_WITH(settings_in(dotted + "a.a = 1"), Has("limit of 4096 dots"));
 }
 
+TEST_CASE("a letter of any script outside quotes is a mistake like any other") {
+  const std::string text = GENERATE("role = été", "rôle = 1", "role = \"a\" Ф", "[あ]", "[[\n");
+  CHECK_THROWS_WITH(settings_in(text), Has("as TOML"));
+}
+
 }  // namespace
 }  // namespace muster
