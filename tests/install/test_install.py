@@ -1,6 +1,5 @@
 """Each way to install muster, done outside the checkout and followed by a job."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -64,10 +63,8 @@ def test_the_deb_depends_on_the_c_library_alone(muster, tmp_path):
     assert (tmp_path / "root/usr/include/muster/worker.hpp").exists()
 
 
-def pip(*arguments, source):
-    """Builds in a folder as deep as the project's own build, so that ccache knows the objects."""
-    env = {**os.environ, "CCACHE_BASEDIR": str(source), "SKBUILD_BUILD_DIR": "build-wheel"}
-    return call(sys.executable, "-m", "pip", *arguments, env=env, cwd=source)
+def pip(*arguments):
+    return call(sys.executable, "-m", "pip", *arguments)
 
 
 def fresh_environment(folder):
@@ -77,12 +74,14 @@ def fresh_environment(folder):
 
 @pytest.mark.timeout(3000)
 def test_the_wheel_holds_the_native_binary_and_the_typed_package(muster, tmp_path):
-    pip("wheel", "--no-deps", "--wheel-dir", tmp_path, ".", source=ROOT)
+    source = f"git+{ROOT.as_uri()}" if (ROOT / ".git").exists() else ROOT
+    unoptimised = "--config-settings=cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0"  # Half the time.
+    pip("wheel", "--no-deps", "--wheel-dir", tmp_path, unoptimised, source)
     (wheel,) = tmp_path.glob("muster_launch-*-py3-none-linux_*.whl")
     assert "muster/py.typed" in zipfile.ZipFile(wheel).namelist()
 
     programs = fresh_environment(tmp_path / "env")
-    pip("--python", programs / "python", "install", "--no-index", wheel, source=tmp_path)
+    pip("--python", programs / "python", "install", "--no-index", wheel)
     assert (programs / "muster").read_bytes()[:4] == b"\x7fELF"
     needs_only_the_c_library(programs / "muster")
     call(programs / "python", "-c", "import muster; assert not muster.should_stop(1)", cwd=tmp_path)
@@ -94,11 +93,3 @@ def test_the_wheel_holds_the_native_binary_and_the_typed_package(muster, tmp_pat
     (programs / "torchrun").symlink_to("muster")
     job = muster.spawn(programs / "torchrun", script, env=alone).wait(1)
     assert job.out == f"{tmp_path / 'env'}\n"
-
-
-@pytest.mark.timeout(3000)
-@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is no git checkout")
-def test_pip_installs_from_a_git_url(muster, tmp_path):
-    programs = fresh_environment(tmp_path / "env")
-    pip("--python", programs / "python", "install", f"git+{ROOT.as_uri()}", source=tmp_path.parent)
-    runs_a_job(muster, programs / "muster")
