@@ -32,10 +32,10 @@ bool Generations::is_seated(const Enrolled& node) const {
   return ledger_.seated() && node.standing.seat && node.standing.seat->seating == ledger_.seating;
 }
 
-bool Generations::at_work() const {
+bool Generations::any_heard() const {
   return std::any_of(chairs_.begin(), chairs_.end(), [&](const Chair& chair) {
     const Enrolled* node = roster_.find(chair.holder);
-    return node != nullptr && !node->reported_silent && !chair.swept();
+    return node != nullptr && !node->reported_silent;
   });
 }
 

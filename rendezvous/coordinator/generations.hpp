@@ -40,8 +40,8 @@ class Generations {
 
   const std::vector<Chair>& chairs() const { return chairs_; }
   bool is_seated(const Enrolled& node) const;
-  /// Whether any node that can be heard still runs workers.
-  bool at_work() const;
+  /// Whether any node of the generation can still be heard.
+  bool any_heard() const;
 
  private:
   bool gather(const Footing& footing, TimePoint now);

@@ -63,7 +63,8 @@ void Coordinator::found_dead(Enrolled& node, TimePoint now) {
 }
 
 bool Coordinator::tolerates_silence(TimePoint now) const {
-  return !ledger_.leased && ledger_.phase == Phase::kRunning && generations_->at_work() &&
+  // Even once the others have succeeded: a silent node may have too, with its word on the way.
+  return !ledger_.leased && ledger_.phase == Phase::kRunning && generations_->any_heard() &&
          now < progress_ + terms_.join_timeout;
 }
 

@@ -102,8 +102,9 @@ bool Ballot::first_in_line() const {
     const Sighting& sighting = node_.lookout.at(heir);
     // A coordinator that has been silent for so long is not waited for again.
     if (!sighting.known() && heir != ledger().leader.address) return false;
+    // An older ledger has another line, in which that heir may be waiting for this node.
     if (sighting.presence && !is_vacant(ledger(), sighting) &&
-        sighting.presence->ticket != kNoTicket) {
+        sighting.presence->ticket != kNoTicket && sighting.presence->version >= ledger().version) {
       return false;
     }
   }
@@ -112,7 +113,10 @@ bool Ballot::first_in_line() const {
 }
 
 bool Ballot::majority_is_gone() const {
+  const Member& member = node_.member;
   const auto gone = std::ranges::count_if(ledger().heirs, [&](const Endpoint& heir) {
+    // Heirs are voters. If this node is none, it has taken the address of one that died.
+    if (heir == member.public_address()) return !ledger().voters.contains(member.standing().ticket);
     return is_vacant(ledger(), node_.lookout.at(heir));
   });
   const auto knows_more = [&](const Endpoint& address) {
