@@ -20,7 +20,7 @@ function(plant name right wrong complaint)
     message(FATAL_ERROR "The bug ${name} has lost its place: `${right}` is not in rendezvous/")
   endif()
   set(copy "${changed}" PARENT_SCOPE)
-  add_test(NAME planted.${name} COMMAND planted_simulator seeds 10000)
+  add_test(NAME planted.${name} COMMAND planted_simulator seeds 10000 0 5)
   set_tests_properties(planted.${name} PROPERTIES
     ENVIRONMENT PLANTED_BUG=${name} PASS_REGULAR_EXPRESSION "seed [0-9]+: [^\n]*${complaint}")
 endfunction()

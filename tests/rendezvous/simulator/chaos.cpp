@@ -151,27 +151,51 @@ class Chaos {
     }
   }
 
-  /// How many voters are left, by the newest ledger; 0 if they are too few to elect anyone.
-  int quorum() const {
-    const std::vector<Node*> living = cluster_.living();
+  static const Ledger* newest_ledger(const std::vector<Node*>& nodes) {
     const Ledger* newest = nullptr;
-    for (const Node* node : living) {
+    for (const Node* node : nodes) {
       const Ledger& held = node->ledger();
       if (held.formed() && (newest == nullptr || held.version > newest->version)) newest = &held;
     }
-    const std::optional<Ledger>& recorded = cluster_.in_etcd();
-    if (recorded) newest = &*recorded;
-    if (newest == nullptr) return 0;
+    return newest;
+  }
+
+  std::vector<Node*> staying() const {
+    std::vector<Node*> nodes = cluster_.living();
+    std::erase_if(nodes, [](const Node* node) { return !node->alive() || node->leaving(); });
+    return nodes;
+  }
+
+  /// How many of the nodes are the ledger's voters; 0 if they are too few to elect anyone.
+  int quorum_of(const Ledger& ledger, const std::vector<Node*>& nodes) const {
     const auto left_of = [&](const TicketSet& voters) {
-      const auto count = std::ranges::count_if(living, [&](const Node* node) {
-        return node->ledger().incarnation == newest->incarnation && node->alive() &&
-               !node->leaving() && voters.contains(node->member().standing().ticket);
+      const auto count = std::ranges::count_if(nodes, [&](const Node* node) {
+        return node->ledger().incarnation == ledger.incarnation &&
+               voters.contains(node->member().standing().ticket);
       });
-      const bool enough = recorded || 2 * static_cast<uint64_t>(count) > voters.size();
+      const bool enough = cluster_.in_etcd() || 2 * static_cast<uint64_t>(count) > voters.size();
       return enough ? static_cast<int>(count) : 0;
     };
-    const TicketSet& former = newest->former_voters;
-    return former.empty() || left_of(former) > 0 ? left_of(newest->voters) : 0;
+    const TicketSet& former = ledger.former_voters;
+    return former.empty() || left_of(former) > 0 ? left_of(ledger.voters) : 0;
+  }
+
+  /// The same for the nodes that are left, by the newest ledger.
+  int quorum() const {
+    const std::optional<Ledger>& recorded = cluster_.in_etcd();
+    const Ledger* newest = recorded ? &*recorded : newest_ledger(cluster_.living());
+    return newest == nullptr ? 0 : quorum_of(*newest, staying());
+  }
+
+  /// The author of the newest ledger, if it is a node that has died; otherwise 0.
+  NodeId dead_coordinator() const {
+    const std::vector<Node*> living = cluster_.living();
+    const Ledger* newest = newest_ledger(living);
+    if (newest == nullptr || newest->leader.ticket == kNoTicket) return 0;
+    const bool lives = std::ranges::any_of(living, [&](const Node* node) {
+      return node->alive() && node->member().card().id == newest->leader.id;
+    });
+    return lives ? 0 : newest->leader.id;
   }
 
   /// Every host runs, and as many of them work as may.
@@ -195,10 +219,14 @@ class Chaos {
     heal();
     quorate_ = quorum() > 0;
     const std::vector<Node*> witnesses = cluster_.living();
-    // A node that is still stopped may yet find a dead coordinator's last ledger in its socket.
-    time_.after(2 * kTimeout + 200ms, [this, witnesses] {
+    // A dead coordinator's last ledger may still be on its way, or in a stopped node's socket.
+    const auto recount = [this, witnesses, left = staying(), dead = dead_coordinator()] {
       if (std::ranges::none_of(witnesses, &Node::gone) && quorum() == 0) quorate_ = false;
-    });
+      // Those whom it leaves too few may have given up by now.
+      const Ledger* last = cluster_.in_etcd() ? nullptr : newest_ledger(left);
+      if (last != nullptr && last->leader.id == dead) quorate_ &= quorum_of(*last, left) > 0;
+    };
+    time_.after(2 * kTimeout + 200ms, recount);
     const auto goes_on = [&] {
       return over() || cluster_.referee.end_rumoured() || !cluster_.at_work().empty();
     };

@@ -15,20 +15,21 @@ namespace muster::simulator {
 namespace {
 
 constexpr std::string_view kUsage =
-    "usage: simulator seeds COUNT [FIRST]   run seeds on all cores, until a few have failed\n"
-    "       simulator seed SEED             run one, and show all that happens\n"
-    "       simulator play FILE             check a scenario, and print it as it really goes\n";
+    "usage: simulator seeds COUNT [FIRST [MOST]]   run seeds on all cores, until MOST (25) fail\n"
+    "       simulator seed SEED                    run one, and show all that happens\n"
+    "       simulator play FILE                    check a scenario, and print it as it goes\n";
 
-int run_seeds(uint64_t count, uint64_t first) {
-  constexpr int kMostFailures = 5;
+constexpr uint64_t kMostFailures = 25;
+
+int run_seeds(uint64_t count, uint64_t first, uint64_t most_failures) {
   std::atomic<uint64_t> next = first;
-  std::atomic<int> failures = 0;
+  std::atomic<uint64_t> failures = 0;
   std::mutex mutex;
   std::array<uint64_t, 4> fates{};
   uint64_t faults = 0;
   uint64_t generations = 0;
   const auto work = [&] {
-    for (uint64_t seed = 0; failures < kMostFailures && (seed = next++) < first + count;) {
+    for (uint64_t seed = 0; failures < most_failures && (seed = next++) < first + count;) {
       try {
         const Tale tale = run_seed(seed, false);
         const std::scoped_lock lock(mutex);
@@ -52,8 +53,8 @@ int run_seeds(uint64_t count, uint64_t first) {
 }
 
 int run_command(const std::vector<std::string>& words) {
-  const auto number = [&](size_t index) {
-    return index < words.size() ? parse_number<uint64_t>(words[index]) : 0;
+  const auto number = [&](size_t index, uint64_t otherwise = 0) {
+    return index < words.size() ? parse_number<uint64_t>(words[index]) : otherwise;
   };
   if (words.size() == 2 && words[0] == "play") {
     const std::string expected = read_file(words[1]).value_or("");
@@ -61,8 +62,8 @@ int run_command(const std::vector<std::string>& words) {
     fmt::print("{}", actual);
     return !expected.empty() && actual == expected ? 0 : 1;
   }
-  if (words.size() >= 2 && number(1) && number(2)) {
-    if (words[0] == "seeds") return run_seeds(*number(1), *number(2));
+  if (words.size() >= 2 && number(1) && number(2) && number(3)) {
+    if (words[0] == "seeds") return run_seeds(*number(1), *number(2), *number(3, kMostFailures));
     if (words[0] == "seed") return (run_seed(*number(1), true), 0);
   }
   fmt::print(stderr, "{}", kUsage);
