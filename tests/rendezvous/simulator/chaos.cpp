@@ -247,6 +247,7 @@ class Chaos {
       if (time_.now() > 10 * config_.join_timeout) throw Violation("the job never settles");
     }
     const Referee& referee = cluster_.referee;
+    if (std::ranges::all_of(witnesses, &Node::gone)) recount();  // It may not be due yet.
     const bool in_vain = quorate_ && !Terms::of(config_).rigid() && !referee.end_rumoured() &&
                          std::ranges::all_of(witnesses, &Node::gone);
     if (in_vain) throw Violation("the job did not resume, though enough of its nodes were left");
