@@ -1,3 +1,4 @@
+#include <functional>
 #include <random>
 
 #include "agent/watchdog/diagnosis.hpp"

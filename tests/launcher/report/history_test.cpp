@@ -1,4 +1,5 @@
 // From events to the report: stages, goodput, and the bounds on a long job's records.
+#include <algorithm>
 #include <filesystem>
 
 #include "base/files.hpp"
