@@ -9,7 +9,8 @@ if(NOT TARGET CUDA::cudart_static)
 endif()
 
 set(_muster_python_nccl "")
-find_program(MUSTER_NCCL_PYTHON NAMES python3 python HINTS ENV VIRTUAL_ENV PATH_SUFFIXES bin)
+find_program(MUSTER_NCCL_PYTHON NAMES python3 python HINTS ENV VIRTUAL_ENV PATH_SUFFIXES bin
+  NO_CACHE)
 if(MUSTER_NCCL_PYTHON AND NOT MUSTER_NCCL_LIBRARY)
   execute_process(
     COMMAND ${MUSTER_NCCL_PYTHON} -c "import nvidia.nccl as n; print(list(n.__path__)[0])"
