@@ -11,10 +11,9 @@ import time
 from pathlib import Path
 from typing import Callable, Iterator
 
-from benchmarks.cases.store import free_port
 from benchmarks.runner.case import Case, Context, Measure
 from benchmarks.runner.job import Job, descendants
-from benchmarks.runner.launchers import Command, launch_command
+from benchmarks.runner.launchers import Command, free_port, launch_command
 
 # The shortest waits that torchrun takes and still holds a healthy job together.
 PEER_CONF = "last_call_timeout=1,keep_alive_interval=1,keep_alive_max_attempt=2"

@@ -12,6 +12,7 @@ import time
 from typing import Iterator
 
 from benchmarks.runner.case import Case, Context, Measure, Unavailable
+from benchmarks.runner.launchers import free_port
 
 PEER = "TCPStore"
 TORCH_SERVER = """
@@ -20,11 +21,6 @@ import signal, sys, torch.distributed as dist
 store = dist.TCPStore("127.0.0.1", int(sys.argv[1]), is_master=True, use_libuv=True)
 signal.pause()
 """
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as holder:
-        return int(holder.getsockname()[1])
 
 
 def listens(port: int) -> bool:

@@ -20,7 +20,7 @@ class Command(NamedTuple):
     environment: dict[str, str]
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
@@ -30,7 +30,7 @@ def _torchrun() -> list[str]:
     # The static rendezvous has none of c10d's pauses, and by default it looks only every 0.1 s.
     return [
         *(sys.executable, "-m", "torch.distributed.run", "--monitor-interval=0.01"),
-        *("--master-addr=127.0.0.1", f"--master-port={_free_port()}"),
+        *("--master-addr=127.0.0.1", f"--master-port={free_port()}"),
     ]
 
 
@@ -39,7 +39,7 @@ def _ft_launcher(context: Context) -> list[str]:
     if not program:
         raise Unavailable("install nvidia-resiliency-ext, and pass --set ft_launcher=PROGRAM")
     return [
-        *(os.path.abspath(program), f"--rdzv-endpoint=127.0.0.1:{_free_port()}"),
+        *(os.path.abspath(program), f"--rdzv-endpoint=127.0.0.1:{free_port()}"),
         *("--rdzv-conf=is_host=1", "--local-addr=127.0.0.1", "--monitor-interval=0.01"),
         *("--ft-gpu-memory-poll-interval=0.01", "--ft-enable-nic-healthcheck=false"),
         "--ft-max-no-progress-cycles=0",
