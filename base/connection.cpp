@@ -8,7 +8,8 @@
 namespace muster {
 
 Listener::Listener(Loop& loop, Fd socket, std::function<void(Fd)> on_accept)
-    : socket_(std::move(socket)),
+    : crowd_(loop.crowd()),
+      socket_(std::move(socket)),
       watch_(loop, socket_.get()),
       pause_(loop),
       on_accept_(std::move(on_accept)) {
@@ -20,6 +21,7 @@ void Listener::accept_some() {
   for (int i = 0; i < kPerTurn; ++i) {
     Fd client(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (client) {
+      crowd_.heard_newcomer();
       on_accept_(std::move(client));
     } else if (errno == EAGAIN) {
       return;
@@ -32,7 +34,8 @@ void Listener::accept_some() {
 }
 
 Connection::Connection(Loop& loop, Fd socket, Handlers handlers, size_t max_queued)
-    : socket_(std::move(socket)),
+    : crowd_(loop.crowd()),
+      socket_(std::move(socket)),
       watch_(loop, socket_.get()),
       closing_(loop),
       handlers_(std::make_shared<Handlers>(std::move(handlers))),
@@ -57,6 +60,7 @@ void Connection::finish() {
 void Connection::receive() {
   std::array<char, 65536> chunk;
   const ssize_t got = ::recv(socket_.get(), chunk.data(), chunk.size(), 0);
+  crowd_.heard(turn_);
   if (got > 0) {
     const auto handlers = handlers_;
     handlers->on_data({chunk.data(), static_cast<size_t>(got)});

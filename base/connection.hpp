@@ -22,6 +22,7 @@ class Listener {
  private:
   void accept_some();
 
+  Crowd& crowd_;
   Fd socket_;
   FdWatch watch_;
   Timer pause_;
@@ -54,6 +55,8 @@ class Connection {
   void flush();
   void close(int error);
 
+  Crowd& crowd_;
+  Crowd::Turn turn_;
   Fd socket_;
   FdWatch watch_;
   Timer closing_;

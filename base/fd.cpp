@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/error.hpp"
@@ -54,6 +55,13 @@ long raise_descriptor_limit() {
   ::getrlimit(RLIMIT_NOFILE, &limit);
   limit.rlim_cur = limit.rlim_max;
   return ::setrlimit(RLIMIT_NOFILE, &limit) == 0 ? static_cast<long>(limit.rlim_cur) : before;
+}
+
+void reserve_descriptors(long count) {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  const long room = std::min({count, static_cast<long>(limit.rlim_cur), 1L << 18});
+  const Fd unused(::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, static_cast<int>(room - 1)));
 }
 
 }  // namespace muster

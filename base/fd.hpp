@@ -43,6 +43,10 @@ bool write_all(int fd, std::string_view bytes);
 /// Raises the soft limit on descriptors to the hard one, and returns it.
 long raise_descriptor_limit();
 
+/// Makes room for so many descriptors, within the limit and up to 262,144. Once a process has a
+/// second thread, each doubling of the kernel's table stalls it for some 10 ms.
+void reserve_descriptors(long count);
+
 /// The soft limit as it was before raise_descriptor_limit(): what a child should get.
 long original_descriptor_limit();
 

@@ -5,6 +5,7 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <thread>
 #include <utility>
 
 #include "base/fd.hpp"
@@ -18,7 +19,11 @@ Loop::~Loop() = default;
 
 void Loop::run() {
   const auto keep_running = asio::make_work_guard(*context_);
-  context_->run();
+  while (context_->run_one() > 0) {
+    if (!crowd_.present()) continue;
+    context_->poll();
+    if (crowd_.take_pause()) std::this_thread::sleep_for(Crowd::kPause);
+  }
   context_->restart();
 }
 

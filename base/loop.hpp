@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 
+#include "base/crowd.hpp"
 #include "base/time.hpp"
 
 namespace boost::asio {
@@ -32,9 +33,12 @@ class Loop {
   void post(Task task);
 
   boost::asio::io_context& context();
+  /// Whoever reads from a network peer says so here.
+  Crowd& crowd() { return crowd_; }
 
  private:
   std::unique_ptr<boost::asio::io_context> context_;
+  Crowd crowd_;
 };
 
 /// At most one pending callback: setting it again replaces the one before.

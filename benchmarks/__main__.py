@@ -8,6 +8,7 @@ import pkgutil
 import sys
 import tempfile
 from pathlib import Path
+from typing import Iterator
 
 from benchmarks import cases
 from benchmarks.runner import chart, machine, results, table
@@ -66,17 +67,18 @@ def take_turn(case: Case, options: argparse.Namespace, result: CaseResult, who: 
                 row.samples.setdefault(contestant, []).append(samples[row.measure.key])
 
 
-def run_case(case: Case, options: argparse.Namespace, where: str) -> CaseResult:
-    result = CaseResult(case.name, where, [results.Row(m) for m in case.measures])
+def run_case(case: Case, options: argparse.Namespace, result: CaseResult) -> Iterator[None]:
+    """Yields whenever there is more in `result`."""
     if case.needs_gpu and not machine.gpu_name():
         result.absent["the case"] = "this machine has no GPU"
-        return result
+        yield
+        return
     for _ in range(options.repeats or (1 if options.quick else case.repeats)):
         present = [c for c in case.contestants if c not in result.absent and c not in options.skip]
         turns = [present] if isinstance(case.run, SideBySide) else [[one] for one in present]
         for who in filter(None, turns):
             take_turn(case, options, result, who)
-    return result
+            yield
 
 
 def main() -> int:
@@ -90,8 +92,9 @@ def main() -> int:
     if not options.show:
         where = machine.describe(isolated=machine.leave_network())
         for name in options.cases or [name for name, case in known.items() if case.by_default]:
-            done.append(run_case(known[name], options, where))
-            results.save(options.out / "results.json", done)
+            done.append(CaseResult(name, where, [results.Row(m) for m in known[name].measures]))
+            for _ in run_case(known[name], options, done[-1]):
+                results.save(options.out / "results.json", done)
     print(table.format_table(done))
     figures = {name: svg for result in done for name, svg in result.figures.items()}
     for name, svg in {"chart.svg": chart.draw_chart(done), **figures}.items():

@@ -50,6 +50,7 @@ std::string error_file_of(const Agent& agent, std::optional<int> rank) {
 
 int run_agent(const JobSpec& spec, const std::string& job_id, const Agent::Folders& folders,
               Fd link, const AfterJob& after) {
+  reserve_descriptors(spec.rendezvous.descriptors_to_serve());
   Narrator narrator(spec, job_id, folders.logs, takes_colour(STDERR_FILENO));
   std::optional<Failure> last_cause;
   Agent agent(spec, folders, std::move(link));

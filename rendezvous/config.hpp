@@ -54,6 +54,9 @@ struct RendezvousConfig {
   Duration node_timeout = 15s;
 
   std::string secret;  ///< The content of --secret-file; empty for no authentication.
+
+  /// The coordinator has a connection for each node, and the store several for each worker.
+  long descriptors_to_serve() const { return max_nodes * (1 + 2L * workers) + 64; }
 };
 
 }  // namespace muster

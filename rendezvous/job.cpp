@@ -91,9 +91,8 @@ class JoinedJob final : public Job {
 
   void begin(Locator::Findings found) {
     if (participant_) return;
-    // The coordinator has a connection for each node, and the store several for each worker.
     const long limit = raise_descriptor_limit();
-    const long needed = config_.max_nodes * (1 + 2L * config_.workers) + 64;
+    const long needed = config_.descriptors_to_serve();
     Fd socket =
         found.listener ? std::move(found.listener) : listen_on_free_port(config_.port_range);
     const uint16_t port = local_endpoint(socket.get()).port;

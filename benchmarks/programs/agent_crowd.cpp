@@ -45,6 +45,7 @@ class LightAgent final : public JobListener {
 /// Each time that all its agents have started, writes the sum of their first ranks.
 [[noreturn]] void run_share(RendezvousConfig config, int agents, const Fd& go, const Fd& done) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  reserve_descriptors(3L * agents);
   Loop loop;
   if (char byte = 0; ::read(go.get(), &byte, 1) != 0) ::_exit(1);
   config.is_host = false;
@@ -104,6 +105,7 @@ void run_crowd(int nodes, int processes, int idle_seconds) {
     run_share(config, (nodes - 1 + share) / processes, go.read, done.write);
   }
 
+  reserve_descriptors(config.descriptors_to_serve());
   Loop loop;
   const LightAgent own(loop, config, [](const Plan&) {});
   int reports = 0;

@@ -147,6 +147,7 @@ void measure(const std::vector<std::string>& words) {
   const std::string& load = words.at(3);
   const int count = std::stoi(words.at(4));
   raise_descriptor_limit();
+  if (load == "crowd") reserve_descriptors(count + 100L);
   Clients counting;
   for (int i = load == "single" ? std::stoi(words.at(5)) : 1; i > 0; --i) {
     counting.emplace_back(port).greeted();

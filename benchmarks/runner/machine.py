@@ -25,6 +25,9 @@ def _raise_loopback() -> None:
     with socket.socket() as any_socket:
         fcntl.ioctl(any_socket, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _UP_LOOPBACK_RUNNING))
     socket.sethostname("localhost")  # The machine's own name may stand for an address outside.
+    # Thousands of nodes share this host's ports, and the search for the last free ones is slow.
+    with contextlib.suppress(OSError):
+        Path("/proc/sys/net/ipv4/ip_local_port_range").write_text("1024 65535")
 
 
 def leave_network() -> bool:

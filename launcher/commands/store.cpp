@@ -65,6 +65,7 @@ int store_command(const Arguments& arguments) {
   if (!given) return 0;
   StandaloneServer::Config config = read_store_config(*given);
   const long descriptors = raise_descriptor_limit();
+  reserve_descriptors(descriptors);
 
   Loop loop;
   std::vector<int> endings{SIGTERM, SIGINT, SIGHUP};

@@ -1,6 +1,8 @@
 #include "rendezvous/net/switchboard.hpp"
 
 #include <fmt/core.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -46,6 +48,10 @@ Switchboard::Switchboard(Loop& loop, std::string_view secret, Handlers handlers)
 Switchboard::~Switchboard() = default;
 
 void Switchboard::serve(Fd socket) {
+  // Nearly all that comes is answered, and the answer can carry the ACK. Accepted sockets inherit
+  // it.
+  const int off = 0;
+  ::setsockopt(socket.get(), IPPROTO_TCP, TCP_QUICKACK, &off, sizeof off);
   listeners_.emplace_back(loop_, std::move(socket), [this](Fd peer) { accept(std::move(peer)); });
 }
 

@@ -3,7 +3,6 @@
 
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "base/fd.hpp"
@@ -27,8 +26,8 @@ class StoreServer {
   StoreServer(const StoreServer&) = delete;
   StoreServer& operator=(const StoreServer&) = delete;
 
-  /// Serves an accepted socket, from which `first_bytes` were read already.
-  void adopt(Fd socket, std::string_view first_bytes = {});
+  /// Serves an accepted socket.
+  void adopt(Fd socket);
 
   /// Closes every connection and forgets every key.
   void reset();
