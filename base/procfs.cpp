@@ -55,17 +55,20 @@ std::optional<ProcessStat> process_stat(pid_t pid) {
   const size_t open = text.find('(');
   const size_t close = text.rfind(") ");
   if (open == std::string::npos || close == std::string::npos) return std::nullopt;
-  const auto fields = split(std::string_view(text).substr(close + 2), ' ');
+  const auto fields = split(trim(std::string_view(text).substr(close + 2)), ' ');
   if (fields.size() < 18) return std::nullopt;
   const auto number = [&](size_t index) { return parse_number<long>(fields[index]).value_or(0); };
   const long ticks = number(11) + number(12) + number(13) + number(14);
+  constexpr long kExiting = 0x4;  // Without this flag the status may be that of a stop.
+  const bool ending = fields.size() > 49 && (number(6) & kExiting) != 0;
   return ProcessStat{.pid = pid,
                      .parent = static_cast<pid_t>(number(1)),
                      .session = static_cast<pid_t>(number(3)),
                      .name = text.substr(open + 1, close - open - 1),
                      .state = fields[0].front(),
                      .threads = static_cast<int>(number(17)),
-                     .cpu = Duration(1s) / ::sysconf(_SC_CLK_TCK) * ticks};
+                     .cpu = Duration(1s) / ::sysconf(_SC_CLK_TCK) * ticks,
+                     .ending_with = ending ? static_cast<int>(number(49)) : 0};
 }
 
 std::vector<pid_t> children_of(pid_t pid) { return Family().children(pid); }

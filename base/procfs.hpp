@@ -18,7 +18,8 @@ struct ProcessStat {
   std::string name;
   char state = '?';  ///< R, S, D, T, t or Z, as ps shows it.
   int threads = 0;
-  Duration cpu{};  ///< User and system time, with that of the children it has waited for.
+  Duration cpu{};       ///< User and system time, with that of the children it has waited for.
+  int ending_with = 0;  ///< Its wait status, once its first thread has begun to exit.
 };
 
 /// Nothing if the process is gone.

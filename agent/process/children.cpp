@@ -35,6 +35,12 @@ void Children::reap() {
   if (const Task task = after_reaping_) task();
 }
 
+void Children::foresee(pid_t pid, Exit exit) {
+  if (!entries_.contains(pid)) return;
+  unclaimed_.push_back({pid, exit, Clock::now()});
+  reap();
+}
+
 std::vector<pid_t> Children::helpers() const {
   std::vector<pid_t> pids;
   for (const auto& [pid, entry] : entries_) {

@@ -26,6 +26,9 @@ class Children {
   /// Reaps now what has ended.
   void reap();
 
+  /// Reports the exit of a child that is sure to end so, and which the kernel has yet to clear up.
+  void foresee(pid_t pid, Exit exit);
+
   /// The running children that a sweep of the workers leaves alone, with all below them.
   std::vector<pid_t> helpers() const;
 

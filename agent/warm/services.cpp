@@ -4,10 +4,13 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
+#include <deque>
 #include <set>
 #include <utility>
 
 #include "agent/python/package.hpp"
+#include "agent/warm/driver_keeper.hpp"
+#include "agent/warm/lifeline.hpp"
 #include "agent/warm/request.hpp"
 #include "agent/warm/template_process.hpp"
 #include "base/error.hpp"
@@ -29,7 +32,11 @@ class WarmService : public Service {
   }
 
   bool start_workers(const Started& started) override {
+    lifelines_.clear();
     if (!template_) return false;
+    for (const Worker& worker : node_.workers()) {
+      lifelines_.emplace_back(node_.loop(), worker.runtime_folder);
+    }
     waiting_ = started;
     renewals_ = 0;
     const Duration patience = node_.spec().watch.startup_timeout.value_or(kLongestWait);
@@ -47,8 +54,15 @@ class WarmService : public Service {
     if (!template_ && deaths_ < kMostDeaths) make_template();
   }
 
-  void stopping(StopKind /*kind*/) override {
-    if (waiting_) deadline_.after(0s, [this] { answer({}); });
+  void stopping(StopKind kind) override {
+    if (waiting_) return deadline_.after(0s, [this] { answer({}); });
+    const RendezvousConfig& job = node_.spec().rendezvous;
+    const bool may_restart = node_.plan()->restarts < job.restart.max_restarts || job.max_nodes > 1;
+    if (!template_ || kind == StopKind::kRequested || !may_restart) return;
+    try {
+      template_->send(fmt::format("standby {}", node_.workers().size()));
+    } catch (const Error&) {  // Its exit will say why.
+    }
   }
 
   void swept(const Task& done) override {
@@ -130,6 +144,12 @@ class WarmService : public Service {
     const Pipe gate = std::move(gate_);
     std::exchange(waiting_, nullptr)(pids);
     write_all(gate.write.get(), std::string(pids.size(), '.'));
+    for (size_t worker = 0; worker < pids.size(); ++worker) {
+      lifelines_.at(worker).watch(pids[worker], [this, pid = pids[worker]](Exit exit) {
+        trace("process {} has begun to end", pid);
+        node_.children().foresee(pid, exit);
+      });
+    }
   }
 
   void finish_saving() {
@@ -189,6 +209,8 @@ class WarmService : public Service {
   int renewals_ = 0;
   int restarts_ = -1;  ///< Plan::restarts at the last start.
 
+  std::deque<Lifeline> lifelines_;  ///< By local rank.
+
   Task saved_;
   Timer save_;
 };
@@ -205,6 +227,7 @@ void add_warm_services(Node& node, Services& services) {
     return;
   }
   services.push_back(std::make_unique<warm::WarmService>(node));
+  services.push_back(std::make_unique<warm::DriverKeeper>(node));
 }
 
 }  // namespace muster

@@ -68,12 +68,15 @@ void TemplateProcess::receive() {
   trace("template: {}", message);
   const std::string_view kind = message.substr(0, message.find(' '));
   const std::string_view text = trim(message.substr(kind.size()));
-  if (kind != "moved") {
-    const auto on_message = handlers_.on_message;
-    on_message(kind, text);
-  } else if (const pid_t pid = parse_number<pid_t>(text).value_or(0); pid > 1) {
+  const pid_t pid = parse_number<pid_t>(text).value_or(0);
+  if (kind == "helper" && pid > 1) {
+    helper_ = std::make_unique<Child>(children_, pid, Child::Role::kHelper, nullptr);
+  } else if (kind == "moved" && pid > 1) {
     child_ = std::make_unique<Child>(children_, pid, Child::Role::kHelper,
                                      [this](Exit exit) { on_exit(exit); });
+  } else {
+    const auto on_message = handlers_.on_message;
+    on_message(kind, text);
   }
 }
 

@@ -42,6 +42,7 @@ class TemplateProcess {
   std::optional<FdWatch> output_watch_;
   std::string last_output_;
   std::unique_ptr<Child> child_;
+  std::unique_ptr<Child> helper_;
 };
 
 }  // namespace muster::warm

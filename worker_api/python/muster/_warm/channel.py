@@ -48,6 +48,14 @@ def parse_orders(description: bytes) -> list[Order]:
     return orders
 
 
+def receive_with_descriptors(line: socket.socket) -> tuple[bytes, list[int]]:
+    line.setblocking(True)
+    text, extras, flags, _ = line.recvmsg(64, 64, socket.MSG_CMSG_CLOEXEC)
+    if flags & socket.MSG_CTRUNC:
+        raise OSError("out of descriptors; raise the limit on open files (ulimit -n)")
+    return text, [fd for *_, data in extras for fd in array.array("i", data)]
+
+
 class Channel:
     def __init__(self) -> None:
         self._socket = socket.socket(fileno=_AGENT_FD)
@@ -62,23 +70,18 @@ class Channel:
     def send(self, kind: str, text: object = "") -> None:
         self._socket.send(f"{kind} {text}".encode(errors="replace")[:4096])
 
-    def _receive(self) -> tuple[list[str], list[int]]:
-        self._socket.setblocking(True)
-        text, extras, flags, _ = self._socket.recvmsg(64, 64, socket.MSG_CMSG_CLOEXEC)
+    def receive(self) -> tuple[list[str], list[int]]:
+        """A message's words and descriptors. Ends the process if the agent has gone."""
+        text, descriptors = receive_with_descriptors(self._socket)
         if not text:
             os._exit(0)
-        if flags & socket.MSG_CTRUNC:
-            raise OSError("out of descriptors; raise the limit on open files (ulimit -n)")
-        return text.decode().split(), [fd for *_, data in extras for fd in array.array("i", data)]
+        return text.decode().split(), descriptors
 
-    def receive(self) -> Request | None:
-        """None stands for "save". Ends the process if the agent has gone."""
-        words, descriptors = self._receive()
-        if words[0] == "save":
-            return None
+    def receive_request(self, words: list[str], descriptors: list[int]) -> Request:
+        """What a "start" has begun."""
         with open(descriptors[0], "rb") as description:
             description.seek(0)
             orders = parse_orders(description.read())
         for order in orders:
-            order.descriptors = self._receive()[1]
+            order.descriptors = self.receive()[1]
         return Request(words[1], words[2] == "thorough", orders, descriptors[1])

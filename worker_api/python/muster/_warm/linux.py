@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 import struct
 from typing import Mapping
 
+F_SETPIPE_SZ = 1031
+_LIFELINE_BYTES = 64
+_MAP_SHARED, _PROT_READ_WRITE = 1, 3
 _MFD_CLOEXEC = 1
 _PR_SET_PDEATHSIG = 1
 _PR_SET_MM, _PR_SET_MM_MAP = 35, 14
@@ -15,6 +19,8 @@ _libc = ctypes.CDLL(None)
 _libc.prctl.argtypes = [ctypes.c_int, *[ctypes.c_ulong] * 4]
 _libc.sbrk.argtypes, _libc.sbrk.restype = [ctypes.c_ssize_t], ctypes.c_size_t
 _libc.malloc.argtypes, _libc.malloc.restype = [ctypes.c_size_t], ctypes.c_size_t
+_libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long]
+_libc.mmap.restype = ctypes.c_ssize_t
 
 
 def memory_file() -> int:
@@ -27,6 +33,16 @@ def memory_file() -> int:
 
 def signal_at_parents_death(number: int) -> None:
     _libc.prctl(_PR_SET_PDEATHSIG, number, 0, 0, 0)
+
+
+def hold_lifeline(path: str) -> None:
+    """Locks the mutex in that file for the rest of this thread's life: agent/warm/lifeline.hpp."""
+    with contextlib.suppress(OSError, AttributeError), open(path, "r+b", buffering=0) as file:
+        if os.path.getsize(path) == _LIFELINE_BYTES:
+            fd = file.fileno()
+            mutex = _libc.mmap(None, _LIFELINE_BYTES, _PROT_READ_WRITE, _MAP_SHARED, fd, 0)
+            if mutex != -1:
+                _libc.pthread_mutex_trylock(ctypes.c_void_p(mutex))
 
 
 def show_as(arguments: list[str], environment: Mapping[str, str]) -> None:

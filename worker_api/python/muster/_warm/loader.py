@@ -50,7 +50,6 @@ class Loader:
         gc.disable()
         while len(self._refused) < _MOST_REFUSALS and self._advance(pending):
             self._try_in_a_fork(pending)
-        seeds.find_generators()
         gc.freeze()
         gc.enable()
         self._channel.send("idle")
@@ -157,6 +156,9 @@ class Loader:
             self._undone -= 1  # Once those are made again, they are not risked a second time.
             go_on = self._undone != 0 and time.monotonic() < deadline
             step = self._advance(pending) if go_on else None
+        # Now, as after another fork the search would copy every page that it looks at.
+        seeds.find_generators()
+        gc.freeze()
         linux.signal_at_parents_death(0)
         tell("done")
         os.close(news)

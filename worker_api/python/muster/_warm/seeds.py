@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import itertools
 import os
 import random
 import sys
@@ -71,7 +72,8 @@ def find_generators() -> None:
     base = getattr(sys.modules.get("numpy.random.bit_generator"), "BitGenerator", None)
     if base:
         kinds = set(base.__subclasses__())
-        found = [item for item in gc.get_objects() if type(item) in kinds]
+        objects = gc.get_objects()
+        found = itertools.compress(objects, map(kinds.__contains__, map(type, objects)))
         _numpy_generators.extend(filter(_from_the_system, found))
 
 

@@ -5,24 +5,28 @@ from __future__ import annotations
 import atexit
 import contextlib
 import fcntl
+import functools
 import os
 import select
 import sys
 import time
+from importlib.machinery import SourceFileLoader
 
 from . import ending, linux
-from .channel import Channel, Order, Request
+from .channel import Channel, Request
+from .compilers import compiling_ahead
+from .forks import Forks
 from .loader import Loader
 from .memory import Memory, Shelf, digest
 from .places import Places, hidden_module, is_standard, package_of, stamp
-from .script import Import, Script
+from .script import Import, Script, Step
 from .trial import MARKER
 from .variables import is_native
-from .worker import Origin, Worker
+from .worker import Origin, become_worker
 
 _QUIET = 1.0  # Seconds without news of an import, after which the template catches up.
-_F_SETPIPE_SZ = 1031
 _READ_AT_START = ("PYTHON", "LD_", "MALLOC_", "GLIBC_", "LC_", "LANG")
+_OWN_PACKAGES = ("_muster_bootstrap", "_muster_warm")
 _LOADED_WHEN_COLD = frozenset(sys.modules["sitecustomize"].loaded_before)
 
 
@@ -32,6 +36,18 @@ def _home() -> str:
     if sys.argv[0] == "-m":
         return os.getcwd()
     return script if os.path.isdir(script) else os.path.dirname(script)
+
+
+@functools.lru_cache(maxsize=None)  # Once is enough.
+def _keep_own_bytecode() -> None:
+    """Under PYTHONDONTWRITEBYTECODE each worker would compile muster's modules anew."""
+    forbidden, sys.dont_write_bytecode = sys.dont_write_bytecode, False
+    for package in filter(None, map(sys.modules.get, _OWN_PACKAGES if forbidden else ())):
+        for folder, _, names in os.walk(package.__path__[0]):
+            for name in (name for name in names if name.endswith(".py")):
+                with contextlib.suppress(OSError):
+                    SourceFileLoader(name, os.path.join(folder, name)).get_code(name)
+    sys.dont_write_bytecode = forbidden
 
 
 class Template:
@@ -53,12 +69,14 @@ class Template:
             os.mkfifo(self._origin.inbox, 0o600)
         self._inbox = os.open(self._origin.inbox, os.O_RDWR | os.O_NONBLOCK)
         with contextlib.suppress(OSError):
-            fcntl.fcntl(self._inbox, _F_SETPIPE_SZ, 1 << 20)
+            fcntl.fcntl(self._inbox, linux.F_SETPIPE_SZ, 1 << 20)
         self._inbox_names: list[str] = []
         self._unlearned = False
         self._stale = False
         self._is_spare = True  # No worker has been asked for.
 
+        self._folder = folder
+        self._forks = Forks()
         self._home = _home()
         if not getattr(sys.flags, "safe_path", False):
             sys.path.insert(0, self._home)
@@ -76,15 +94,21 @@ class Template:
         self._shelf.fetch(self._memory)
         self._loader = Loader(self._channel, self._places, self._memory, set(varying.split()))
 
+    def _load_at_start(self) -> None:
+        packages = {*self._script.packages(), *map(package_of, self._memory.imported)}
+        tell = functools.partial(self._channel.send, "helper")
+        with compiling_ahead(packages, self._places, self._folder, tell):
+            self._load(self._script.steps)
+            # Under another command, a package may have been imported for an option that is now off.
+            self._memory.learn(
+                name for name in self._memory.doubtful if package_of(name) in sys.modules
+            )
+            self._memory.doubtful = []
+            self._catch_up()
+
     def run(self) -> None:
         """Returns only in a worker."""
-        self._loader.load(self._script.steps)
-        # Under another command, a package may have been imported for an option that is now off.
-        self._memory.learn(
-            name for name in self._memory.doubtful if package_of(name) in sys.modules
-        )
-        self._memory.doubtful = []
-        self._catch_up()
+        self._load_at_start()
         count = sum(len(layer.modules) for layer in self._loader.layers)
         seconds = time.monotonic() - self._began
         self._channel.send("ready", f"the template imported {count} modules in {seconds:.1f} s")
@@ -101,6 +125,7 @@ class Template:
                     return
             elif not ready and (self._unlearned or self._shelf.fetch_news(self._memory)):
                 self._catch_up()
+                _keep_own_bytecode()
 
     def _read_inbox(self) -> None:
         try:
@@ -138,7 +163,7 @@ class Template:
             return
         wanted = list(filter(self._loader.is_untried, self._memory.imported))
         if wanted:
-            self._loader.load(list(map(Import, wanted)))
+            self._load(list(map(Import, wanted)))
             self._shelf.store(self._memory)
         for layer in self._loader.layers:
             for name in layer.modules:
@@ -146,34 +171,50 @@ class Template:
                 if isinstance(path, str) and path not in self._file_stamps:
                     self._file_stamps[path] = stamp(path)
 
+    def _load(self, steps: list[Step]) -> None:
+        self._forks.dismiss()
+        self._loader.load(steps)
+
     def _answer(self) -> bool:
         """True in a worker."""
-        request = self._channel.receive()
-        if request is None:
+        words, descriptors = self._channel.receive()
+        if words[0] == "save":
             self._remember()
             self._channel.send("saved")
             return False
-        if self._unlearned and not self._stale:
-            self._catch_up()  # Once here is cheaper than once in each worker.
+        request = self._channel.receive_request(words, descriptors) if descriptors else None
+        count = len(request.orders) if request else int(words[1])
+        # Once here is cheaper than once in each worker. But what was imported after the forks were
+        # made, the last workers needed only for their end.
+        if self._unlearned and not self._stale and not self._forks.ready_for(count):
+            self._catch_up()
+        if request is None:
+            return not self._stale and self._fork(count, None)
         self._is_spare = False
+        if self._is_fit_for(request):
+            if self._fork(count, request):
+                return True
+            pids = self._forks.assign(request)
+            if len(pids) == count:
+                self._channel.send("forked", " ".join([request.number, *pids]))
+            else:
+                self._channel.send("unfit", f"{request.number} the template cannot fork")
+        request.close()
+        return False
+
+    def _is_fit_for(self, request: Request) -> bool:
+        """If it is not, the agent has its answer."""
         script = self._script
         unfit = self._why_unfit(request)
         stale = None if unfit else self._why_stale(request)
         added = [step for step in self._script.steps if step not in script.steps]
         if added and not stale:
-            self._loader.load(added)
+            self._load(added)
         if unfit or stale:
+            self._forks.dismiss()
             self._shelf.store(self._memory)
             self._channel.send("unfit" if unfit else "stale", f"{request.number} {unfit or stale}")
-        else:
-            order = self._fork_workers(request)
-            if order:
-                self._channel.close()
-                os.close(self._inbox)
-                Worker(order, self._origin).begin(request, self._home)
-                return True
-        request.close()
-        return False
+        return not (unfit or stale)
 
     def _why_unfit(self, request: Request) -> str | None:
         """What no template could do for these workers."""
@@ -216,32 +257,21 @@ class Template:
                 return f"the script no longer imports {package}"
         return None
 
-    def _fork_workers(self, request: Request) -> Order | None:
-        """Returns its order in each worker. The parent that they share ends, which orphans them."""
+    def _fork(self, count: int, request: Request | None) -> bool:
+        """Sees to it that so many forks wait. True in each, once it has become a worker."""
+        if self._forks.ready_for(count):
+            return False
         for folder in set(sys.path_importer_cache).intersection(self._places.own_folders()):
             del sys.path_importer_cache[folder]
-        read_end, write_end = os.pipe()
-        parent = os.fork()
-        if parent == 0:
-            os.close(read_end)
-            with contextlib.suppress(OSError):
-                for order in request.orders:
-                    pid = os.fork()
-                    if pid == 0:
-                        os.close(write_end)
-                        return order
-                    os.write(write_end, b"%d " % pid)
-            os._exit(0)
-        os.close(write_end)
-        with open(read_end) as pipe:
-            pids = pipe.read().split()
-        with contextlib.suppress(ChildProcessError):
-            os.waitpid(parent, 0)
-        if len(pids) == len(request.orders):
-            self._channel.send("forked", " ".join([request.number, *pids]))
-        else:
-            self._channel.send("unfit", f"{request.number} the template cannot fork")
-        return None
+        line = self._forks.make(count)
+        if line is None:
+            return False
+        self._channel.close()
+        os.close(self._inbox)
+        if request:
+            request.close()
+        become_worker(line, self._origin, self._home)
+        return True
 
 
 def serve(entry: str) -> None:

@@ -5,14 +5,16 @@ from __future__ import annotations
 import fcntl
 import os
 import signal
+import socket
 import sys
 import time
 import weakref
 from dataclasses import dataclass
 from typing import NoReturn
 
-from . import hazards, linux, seeds
-from .channel import Order, Request
+from . import hazards, heap, linux, seeds
+from .channel import Order
+from .forks import await_order
 from .layers import Layer, Tripwire
 from .places import hidden_module, names_in, package_of
 from .trial import is_real_import
@@ -52,6 +54,15 @@ def _restore_temporary_folders() -> None:
             os.makedirs(entry.args[0], mode=0o700, exist_ok=True)
 
 
+def become_worker(line: socket.socket, origin: Origin, home: str) -> None:
+    """In a fork of the template. Returns once the agent has adopted it."""
+    seeds.reseed()
+    with line:
+        order, gate = await_order(line)
+        linux.hold_lifeline(f"{order.variables['MUSTER_WORKER_DIR']}/lifeline")
+    Worker(order, origin).begin(gate, home)
+
+
 class Worker:
     """Stays on sys.meta_path, finding nothing, to tell the template what else is imported."""
 
@@ -69,10 +80,9 @@ class Worker:
         self._files: set[str] = set()
         self._has_compiled_code = False  # The script has come to an import of some.
 
-    def begin(self, request: Request, home: str) -> None:
-        """Returns once the agent has adopted this process."""
+    def begin(self, gate: int, home: str) -> None:
         os.setsid()
-        gate = self._take_descriptors(request)
+        gate = self._take_descriptors(gate)
         if self._order.cpus:
             os.sched_setaffinity(0, self._order.cpus)
         change_environment({**dict.fromkeys(os.environ.keys() - self._environment.keys())})
@@ -82,9 +92,10 @@ class Worker:
         if not getattr(sys.flags, "safe_path", False):
             sys.path.remove(home)  # The interpreter has yet to add it.
         linux.show_as(self._command, self._environment)
+        if self._environment.get("CUDA_VISIBLE_DEVICES"):
+            heap.make_room()
         _reopen_stdin()
         _restore_temporary_folders()
-        seeds.reseed()
         if not os.read(gate, 1):
             os._exit(1)
         os.close(gate)
@@ -93,11 +104,12 @@ class Worker:
         sys.meta_path.insert(0, self)
         Tripwire.on_trip = self._reach
 
-    def _take_descriptors(self, request: Request) -> int:
-        """Closes all that came with the request but this worker's own. Returns the gate."""
-        wanted = [*self._order.descriptors, request.gate]
-        *own, gate = [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 4) for fd in wanted]
-        request.close()
+    def _take_descriptors(self, gate: int) -> int:
+        """Puts them in their places. Returns where the gate is then."""
+        given = [*self._order.descriptors, gate]
+        *own, gate = [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 4) for fd in given]
+        for fd in given:
+            os.close(fd)
         for target, fd in enumerate(own):
             os.dup2(fd, target)
             os.close(fd)

@@ -1,0 +1,66 @@
+#include "agent/warm/lifeline.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include <cerrno>
+
+#include "agent/process/spawn.hpp"
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "base/files.hpp"
+#include "base/procfs.hpp"
+#include "base/text.hpp"
+#include "base/trace.hpp"
+
+namespace muster::warm {
+namespace {
+
+constexpr size_t kLifelineBytes = 64;  // As in _warm/linux.py.
+static_assert(sizeof(pthread_mutex_t) <= kLifelineBytes);
+
+std::shared_ptr<pthread_mutex_t> make_shared_mutex(const std::string& path) {
+  const Fd file(::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  // Written, not just sized: on a full disk a store to a hole would be a SIGBUS.
+  if (!file || !write_all(file.get(), std::string(kLifelineBytes, '\0'))) return nullptr;
+  void* memory = ::mmap(nullptr, kLifelineBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  if (memory == MAP_FAILED) return nullptr;
+  std::shared_ptr<pthread_mutex_t> mutex(static_cast<pthread_mutex_t*>(memory),
+                                         [](void* mapped) { ::munmap(mapped, kLifelineBytes); });
+  pthread_mutexattr_t kind;
+  ::pthread_mutexattr_init(&kind);
+  ::pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED);
+  ::pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
+  return ::pthread_mutex_init(mutex.get(), &kind) == 0 ? mutex : nullptr;
+}
+
+/// Its wait status if it has begun to end, or else 0. An exec lets go of the mutex as well.
+int await_ending(pthread_mutex_t& mutex, pid_t pid) {
+  const int result = ::pthread_mutex_lock(&mutex);
+  if (result == 0 || result == EOWNERDEAD) ::pthread_mutex_unlock(&mutex);
+  if (result != EOWNERDEAD) return 0;
+  // Older kernels let go before a core dump, which the sweep's SIGKILL would cut short.
+  const std::string status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
+  if (contains(status, "\nCoreDumping:\t1")) return 0;
+  return process_stat(pid).value_or(ProcessStat()).ending_with;
+}
+
+}  // namespace
+
+Lifeline::Lifeline(Loop& loop, const std::string& worker_folder)
+    : mutex_(make_shared_mutex(worker_folder + "/lifeline")), waiter_(loop) {}
+
+void Lifeline::watch(pid_t worker, std::function<void(Exit)> on_failure) {
+  if (!mutex_) return;
+  try {
+    waiter_.run([mutex = mutex_, worker] { return await_ending(*mutex, worker); },
+                [on_failure = std::move(on_failure)](int status) {
+                  if (status != 0) on_failure(to_exit(status));
+                });
+  } catch (const Error& error) {
+    trace("no lifeline for process {}: {}", worker, error.what());
+  }
+}
+
+}  // namespace muster::warm

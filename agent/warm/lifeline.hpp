@@ -1,0 +1,34 @@
+// Tells of a warm worker's death as it begins, not when the kernel has cleared up after it.
+//
+// A dead process is reported only once the driver has taken its GPU context apart, which takes a
+// tenth of a second or much more. Its robust mutexes, though, are released before anything else. So
+// the worker holds one, in a file of its folder, and its peers can be ended while it is cleared up.
+#pragma once
+
+#include <pthread.h>
+#include <sys/types.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "agent/process/command.hpp"
+#include "base/background.hpp"
+
+namespace muster::warm {
+
+class Lifeline {
+ public:
+  /// Makes the file, before the worker starts. Without one, watch() does nothing.
+  Lifeline(Loop& loop, const std::string& worker_folder);
+
+  /// For a worker that has hold of it. `on_failure` is called only where the kernel confirms that
+  /// the process is ending, and not with success.
+  void watch(pid_t worker, std::function<void(Exit)> on_failure);
+
+ private:
+  std::shared_ptr<pthread_mutex_t> mutex_;
+  Background waiter_;
+};
+
+}  // namespace muster::warm

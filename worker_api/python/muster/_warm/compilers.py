@@ -1,0 +1,187 @@
+"""Compiles ahead of the template, on other cores, where packages were installed with no bytecode.
+
+In such an image most of an import is compiling. Whenever the template has to compile a module, the
+compilers follow that module's imports. They run none of it, and the template takes their work only
+for the very same path and source.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import marshal
+import os
+import re
+import signal
+import sys
+import warnings
+from importlib.machinery import SourceFileLoader
+from importlib.util import cache_from_source, source_hash
+from typing import Any, Callable, Iterable, Iterator, NoReturn
+
+from . import linux
+from .places import Places, names_in, package_of
+
+_MOST_COMPILERS = 8
+_RECORD = 128  # Bytes for a module's name in the queue.
+_IMPORT = r"(?m)^(?:from +(\.*)([\w.]*) +import +(\([^)]*\)|.*)|import +([\w., ]+))"
+
+
+def imports_in(source: str, package: str) -> Iterator[str]:
+    """What may be modules among the unindented imports, with the packages above them."""
+    for dots, origin, names, plain in re.findall(_IMPORT, source):
+        above = package.rsplit(".", len(dots) - 1)[0] if dots else ""
+        origin = ".".join(filter(None, [above, origin]))
+        for module in [origin] if origin else re.findall(r"(?:^|,) *([\w.]+)", plain):
+            parts = module.split(".")
+            yield from (".".join(parts[:depth]) for depth in range(1, len(parts) + 1))
+        yield from (f"{origin}.{name}" for name in re.findall(r"\w+", names))
+
+
+def _lacks_bytecode(source: str | None) -> bool:
+    return bool(source and source.endswith(".py") and not os.path.exists(cache_from_source(source)))
+
+
+class _Workshop:
+    """A queue of modules' names, and a folder with a mark for each name and the code made."""
+
+    def __init__(self, places: Places, folder: str) -> None:
+        self._places = places
+        self._folder = folder
+        os.mkdir(folder)
+        self._take, self._put = os.pipe()
+        os.set_blocking(self._put, False)
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(self._put, linux.F_SETPIPE_SZ, 1 << 20)
+
+    def close(self) -> None:
+        os.close(self._take)
+        os.close(self._put)
+
+    def clear(self) -> None:
+        for name in names_in(self._folder):
+            os.unlink(f"{self._folder}/{name}")
+        os.rmdir(self._folder)
+
+    def order(self, module: str) -> None:
+        with contextlib.suppress(OSError):  # It was ordered before, or the queue is full.
+            if len(module.encode()) <= _RECORD:
+                os.close(os.open(f"{self._folder}/{module}.mark", os.O_CREAT | os.O_EXCL, 0o600))
+                os.write(self._put, module.encode().ljust(_RECORD))
+
+    def fetch(self, path: str, source: bytes) -> Any:
+        with open(self._place(path, source), "rb") as file:
+            return marshal.loads(file.read())
+
+    def work(self) -> NoReturn:
+        warnings.simplefilter("error")  # What has a warning to give, the template compiles itself.
+        seen: set[str] = set()
+        while True:
+            module = os.read(self._take, _RECORD).decode().rstrip()
+            with contextlib.suppress(Exception):
+                self._compile(module, seen)
+
+    def _place(self, path: str, source: bytes) -> str:
+        digest: Any = source_hash(os.fsencode(path) + b"\0" + source)
+        return f"{self._folder}/{digest.hex()}"
+
+    def _source_of(self, module: str) -> str | None:
+        spec = self._places.find(package_of(module))
+        if not spec or not self._places.is_installed(module):
+            return None
+        top = next(
+            iter(spec.submodule_search_locations or [os.path.splitext(spec.origin or "")[0]])
+        )
+        stem = os.path.join(top, *module.split(".")[1:])
+        return next(filter(os.path.isfile, [f"{stem}/__init__.py", f"{stem}.py"]), None)
+
+    def _compile(self, module: str, seen: set[str]) -> None:
+        path = self._source_of(module)
+        if not path:
+            return
+        with open(path, "rb") as file:
+            source = file.read()
+        package = module if path.endswith("/__init__.py") else module.rpartition(".")[0]
+        for name in imports_in(source.decode(errors="replace"), package):
+            if name not in seen and _lacks_bytecode(self._source_of(name)):
+                self.order(name)
+            seen.add(name)
+        code = compile(source, path, "exec", dont_inherit=True)
+        place = self._place(path, source)
+        with open(f"{place}.draft", "wb") as draft:
+            marshal.dump(code, draft)
+        os.rename(draft.name, place)
+
+
+def _lead(workshop: _Workshop, count: int, dismissal: int) -> None:
+    """Runs the compilers until that pipe ends."""
+    os.setsid()
+    os.nice(5)
+    linux.show_as([sys.executable, "(muster's compiler)"], os.environ)
+    compilers = []
+    with contextlib.suppress(OSError):
+        for _ in range(count):
+            compilers.append(os.fork())
+            if compilers[-1] == 0:
+                try:
+                    linux.signal_at_parents_death(signal.SIGKILL)
+                    workshop.work()
+                finally:
+                    os._exit(1)
+    os.read(dismissal, 1)
+    for pid in compilers:
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
+    workshop.clear()
+
+
+@contextlib.contextmanager
+def _taking_from(workshop: _Workshop) -> Iterator[None]:
+    kind: Any = SourceFileLoader
+    plain, own = kind.source_to_code, vars(kind).get("source_to_code")
+    active = True
+
+    def source_to_code(self: Any, data: Any, path: Any, *rest: Any, **options: Any) -> Any:
+        if active and not options and isinstance(data, bytes):
+            try:
+                return workshop.fetch(path, data)
+            except OSError:
+                workshop.order(self.name)
+        return plain(self, data, path, *rest, **options)
+
+    kind.source_to_code = source_to_code
+    try:
+        yield
+    finally:
+        active = False  # A module may have wrapped it in turn.
+        if kind.source_to_code is source_to_code and own:
+            kind.source_to_code = own
+        elif kind.source_to_code is source_to_code:
+            del kind.source_to_code
+
+
+@contextlib.contextmanager
+def compiling_ahead(
+    packages: Iterable[str], places: Places, folder: str, on_start: Callable[[int], None]
+) -> Iterator[None]:
+    """`on_start` gets the pid of the compilers' leader, which outlives the process that made it."""
+    count = min(len(os.sched_getaffinity(0)) - 1, _MOST_COMPILERS)
+    specs = filter(None, map(places.find, packages))
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):
+            if count > 0 and any(_lacks_bytecode(spec.origin) for spec in specs):
+                workshop = _Workshop(places, f"{folder}/code.{os.getpid()}")
+                stack.callback(workshop.close)
+                dismissal, dismiss = os.pipe()
+                stack.callback(os.close, dismissal)
+                stack.callback(os.close, dismiss)
+                leader = os.fork()
+                if leader == 0:
+                    try:
+                        os.close(dismiss)
+                        _lead(workshop, count, dismissal)
+                    finally:
+                        os._exit(0)
+                on_start(leader)
+                stack.enter_context(_taking_from(workshop))
+        yield
