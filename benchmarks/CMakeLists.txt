@@ -11,3 +11,7 @@ target_link_libraries(agent_crowd PRIVATE muster_rendezvous)
 muster_link_portably(agent_crowd)
 
 add_executable(light_worker programs/light_worker.cpp)
+
+add_executable(judging_cost programs/judging_cost.cpp)
+target_link_libraries(judging_cost PRIVATE muster_agent)
+muster_link_portably(judging_cost)

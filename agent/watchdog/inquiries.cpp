@@ -8,6 +8,7 @@
 #include "agent/watchdog/warden.hpp"
 #include "agent/watchdog/wire.hpp"
 #include "agent/watchdog/words.hpp"
+#include "base/error.hpp"
 #include "base/trace.hpp"
 #include "rendezvous/store/server.hpp"
 
@@ -25,24 +26,59 @@ std::vector<RankStacks> no_stacks(size_t ranks) {
   return stacks;
 }
 
+std::vector<RankStacks> read_stacks(const Peers::Answers& answers, size_t ranks) {
+  std::vector<RankStacks> stacks = no_stacks(ranks);
+  for (const auto& [node, answer] : answers) {
+    for (RankStacks& rank : decode<std::vector<RankStacks>>(answer).value_or(no_stacks(0))) {
+      if (rank.rank < 0 || rank.rank >= std::ssize(stacks)) continue;
+      stacks[static_cast<size_t>(rank.rank)] = std::move(rank);
+    }
+  }
+  return stacks;
+}
+
+/// What `muster stacks` shows. Without a `judged` job there is no verdict.
+std::string answer_about(const Scene& scene, bool judged, Duration since_progress, Duration still) {
+  const Hang hang = describe_hang(scene, {});
+  const bool stalled = judged && still >= kStallWorthVerdict &&
+                       (!hang.waiters.empty() || since_progress >= kStallWorthVerdict);
+  const std::string span = format_duration(hang.waiters.empty() ? since_progress : still);
+  std::string page = stacks_page(scene,
+                                 stalled ? fmt::format("For {}: {}", span, hang.summary)
+                                         : "No rank is seen to hold the job up.",
+                                 stalled ? hang.rank : std::nullopt);
+  constexpr size_t kLongestPage = Job::kMaxPayload / 2;
+  if (page.size() > kLongestPage)
+    page.replace(page.rfind('\n', kLongestPage), page.size(), "\n...\n");
+  return page;
+}
+
 }  // namespace
 
+/// A large job's stacks take seconds to read, and meanwhile the loop must renew the leases.
+template <typename Work, typename Done>
+void Warden::aside(Work work, Done done) {
+  const auto shared = std::make_shared<Work>(std::move(work));
+  try {
+    reader_.run([shared] { return (*shared)(); }, done);
+  } catch (const Error&) {  // No thread to be had.
+    done((*shared)());
+  }
+}
+
 void Warden::gather(Depth depth, OnStacks done) {
-  auto answered = [this, alive = std::weak_ptr(alive_),
-                   done = std::move(done)](const Peers::Answers& answers) {
-    if (alive.expired()) return;
-    std::vector<RankStacks> stacks = no_stacks(ranks_.size());
-    for (const auto& [node, answer] : answers) {
-      for (RankStacks& rank : decode<std::vector<RankStacks>>(answer).value_or(no_stacks(0))) {
-        if (rank.rank < 0 || rank.rank >= std::ssize(stacks)) continue;
-        stacks[static_cast<size_t>(rank.rank)] = std::move(rank);
-      }
-    }
+  const auto read = [this, done = std::move(done)](std::vector<RankStacks> stacks) {
     add_awaited_keys(stacks);
-    done(stacks);
+    done(std::make_shared<const std::vector<RankStacks>>(std::move(stacks)));
+  };
+  const auto answered = [this, alive = std::weak_ptr(alive_), read](Peers::Answers answers) {
+    if (alive.expired()) return;
+    aside([answers = std::move(answers),
+           ranks = ranks_.size()] { return read_stacks(answers, ranks); },
+          read);
   };
   node_.peers().ask(Job::kEveryNode, kGatherTopic, std::to_string(static_cast<int>(depth)),
-                    kPatienceForNodes, std::move(answered));
+                    kPatienceForNodes, answered);
 }
 
 void Warden::add_awaited_keys(std::vector<RankStacks>& stacks) const {
@@ -67,29 +103,42 @@ void Warden::inquire(Inquiry inquiry) {
     announce();
   }
   const Depth depth = inquiry == Inquiry::kHang ? Depth::kFinal : Depth::kGlance;
-  gather(depth, [this, inquiry, ranks_then = judge_.survey().ranks](const auto& stacks) {
-    tick();  // Each node has sent a fresh sample with its stacks.
-    const std::optional<int> attended = judge_.attended_rank();
-    const std::optional<Breach> breach = judge_.review(stacks);
-    if (over_) return;
-    if (const auto rank = judge_.attended_rank(); rank && !attended) {
-      return node_.events().publish(Notice{
-          fmt::format("rank {} is at a prompt, so the watchdog's limits stand still", *rank)});
-    }
-    const bool warns =
-        inquiry == Inquiry::kWarning && judge_.since_progress() >= node_.spec().watch.warn_after;
-    const bool foresees = outlook_.forecast && inquiry != Inquiry::kPrompt;
-    if (!breach && !warns && !foresees) return;
+  gather(depth, [this, inquiry, ranks_then = judge_.survey().ranks](const Stacks& stacks) {
+    deliberate(inquiry, ranks_then, stacks);
+  });
+}
 
-    // Ranks may have given up meanwhile, and would then seem to have left.
-    const bool failing = std::ranges::count(ranks_, Life::kFailed, &RankSample::life) > 0;
-    const Scene scene{failing ? ranks_then : judge_.survey().ranks, stacks};
-    Hang hang = describe_hang(scene, breach);
-    const std::string saved = archive_.save_stacks(stacks_page(scene, hang.summary, hang.rank));
+void Warden::deliberate(Inquiry inquiry, std::vector<RankSample> ranks_then, const Stacks& stacks) {
+  tick();  // Each node has sent a fresh sample with its stacks.
+  const std::optional<int> attended = judge_.attended_rank();
+  const std::optional<Breach> breach = judge_.review(*stacks);
+  if (over_) return;
+  if (const auto rank = judge_.attended_rank(); rank && !attended) {
+    return node_.events().publish(
+        Notice{fmt::format("rank {} is at a prompt, so the watchdog's limits stand still", *rank)});
+  }
+  const bool warns =
+      inquiry == Inquiry::kWarning && judge_.since_progress() >= node_.spec().watch.warn_after;
+  const bool foresees = outlook_.forecast && inquiry != Inquiry::kPrompt;
+  if (!breach && !warns && !foresees) return;
+
+  // Ranks may have given up meanwhile, and would then seem to have left.
+  if (std::ranges::count(ranks_, Life::kFailed, &RankSample::life) == 0) {
+    ranks_then = judge_.survey().ranks;
+  }
+  auto describe = [ranks = std::move(ranks_then), stacks, breach] {
+    Hang hang = describe_hang({ranks, *stacks}, breach);
+    std::string page = stacks_page({ranks, *stacks}, hang.summary, hang.rank);
+    return std::pair(std::move(hang), std::move(page));
+  };
+  aside(std::move(describe), [=, this](std::pair<Hang, std::string> described) {
+    auto& [hang, page] = described;
+    if (over_) return;
+    const std::string saved = archive_.save_stacks(page);
     if (!saved.empty()) hang.detail = "Every stack in full: " + saved;
     if (breach) return rule(std::move(hang));
     if (warns) warn(hang, saved);
-    if (foresees && (hang.rank || !outlook_.forecast->rank)) {
+    if (foresees && outlook_.forecast && (hang.rank || !outlook_.forecast->rank)) {
       outlook_.forecast = std::move(hang);
       announce();
     }
@@ -110,33 +159,27 @@ void Warden::warn(const Hang& hang, const std::string& saved) {
 void Warden::rule(Hang hang) {
   const auto living = std::ranges::find_if(ranks_, &RankSample::alive);
   if (living == ranks_.end()) return;
+  const int chosen = nodes_[static_cast<size_t>(living->rank)];
+  Ruling ruling{outlook_.generation, chosen, to_seconds(Clock::now() - judge_.last_progress())};
+  const std::string news = encode(ruling);
+  for (int node = 0; node < std::ssize(sources_); ++node) {
+    if (node != chosen) node_.peers().tell(node, kRulingTopic, news);
+  }
   // Should this word be lost, the judge still finds the breach, and asks again.
-  node_.peers().tell(
-      Job::kEveryNode, kRulingTopic,
-      encode(Ruling{outlook_.generation, nodes_[static_cast<size_t>(living->rank)],
-                    to_seconds(Clock::now() - judge_.last_progress()), std::move(hang)}));
+  ruling.hang = std::move(hang);
+  node_.peers().tell(chosen, kRulingTopic, encode(ruling));
 }
 
 void Warden::show_stacks(const Peers::Reply& reply) {
-  gather(Depth::kThorough, [this, reply](const std::vector<RankStacks>& stacks) {
-    const bool judged = !over_ && !judge_.survey().ranks.empty();
-    const Scene scene{judged ? judge_.survey().ranks : ranks_, stacks};
-    const Duration still = std::max(judge_.since_progress(), judge_.since_collective());
-    const Hang hang = describe_hang(scene, {});
-    const bool stalled = judged && node_.spec().watch.enabled && still >= kStallWorthVerdict &&
-                         (!hang.waiters.empty() || judge_.since_progress() >= kStallWorthVerdict);
-    std::string page = stacks_page(
-        scene,
-        stalled
-            ? fmt::format("For {}: {}",
-                          format_duration(hang.waiters.empty() ? judge_.since_progress() : still),
-                          hang.summary)
-            : "No rank is seen to hold the job up.",
-        stalled ? hang.rank : std::nullopt);
-    constexpr size_t kLongestPage = Job::kMaxPayload / 2;
-    if (page.size() > kLongestPage)
-      page.replace(page.rfind('\n', kLongestPage), page.size(), "\n...\n");
-    reply(page);
+  gather(Depth::kThorough, [this, reply](const Stacks& stacks) {
+    const bool surveyed = !over_ && !judge_.survey().ranks.empty();
+    aside(
+        [ranks = surveyed ? judge_.survey().ranks : ranks_, stacks,
+         judged = surveyed && node_.spec().watch.enabled, since_progress = judge_.since_progress(),
+         still = std::max(judge_.since_progress(), judge_.since_collective())] {
+          return answer_about({ranks, *stacks}, judged, since_progress, still);
+        },
+        reply);
   });
 }
 

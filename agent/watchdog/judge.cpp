@@ -8,6 +8,8 @@ namespace {
 
 constexpr Duration kPromptRecheck = 2s;
 constexpr Duration kChatterMemory = 60s;
+/// Some eight times what a rank's sample costs node 0.
+constexpr Duration kIntervalPerRank = 100us;
 /// The share of a library's timeout after which the evidence is gathered.
 constexpr double kForesight = 0.6;
 
@@ -32,10 +34,26 @@ Timeouts library_timeouts(const std::vector<RankSample>& ranks) {
 
 }  // namespace
 
-Judge::Judge(const WatchSpec& spec, TimePoint start)
-    : spec_(spec), last_look_(start), last_progress_(start) {}
+Judge::Judge(const WatchSpec& spec, int ranks, TimePoint start)
+    : spec_(spec),
+      interval_(looks_per_survey(spec, ranks) * look_interval(spec)),
+      last_look_(start),
+      last_progress_(start) {
+  if (interval_ == look_interval(spec)) return;
+  shortest_limit_ = 3 * interval_;
+  for (std::optional<Duration>* limit : {&spec_.hang_timeout, &spec_.startup_timeout}) {
+    if (*limit) *limit = std::max(**limit, shortest_limit_);
+  }
+  for (Duration* limit : {&spec_.warn_after, &spec_.idle_after}) {
+    *limit = std::max(*limit, shortest_limit_);
+  }
+}
 
-Duration Judge::interval(const WatchSpec& spec) {
+int Judge::looks_per_survey(const WatchSpec& spec, int ranks) {
+  return static_cast<int>(1 + ranks * kIntervalPerRank / look_interval(spec));
+}
+
+Duration Judge::look_interval(const WatchSpec& spec) {
   Duration shortest = std::min(spec.warn_after, spec.hang_timeout.value_or(spec.idle_after));
   shortest = std::min(shortest, spec.startup_timeout.value_or(shortest));
   return std::clamp<Duration>(shortest / 20, 200ms, spec.hang_timeout ? 300ms : 500ms);
@@ -48,7 +66,7 @@ std::optional<Inquiry> Judge::observe(Survey survey, TimePoint now) {
   standing_ = standings(survey_.ranks);
 
   Duration elapsed = now - std::exchange(last_look_, now);
-  if (elapsed > 3 * interval(spec_)) elapsed = interval(spec_);
+  if (elapsed > 3 * interval_) elapsed = interval_;
   if (paused()) elapsed = {};
   clock_ += elapsed;
   note_progress(before, elapsed, now);
@@ -148,7 +166,8 @@ std::optional<Breach> Judge::breach() const {
   if (paused()) return std::nullopt;
   for (const RankSample& rank : survey_.ranks) {
     if (!rank.phase_limit || !rank.alive()) continue;
-    const Duration limit = from_seconds(std::clamp(*rank.phase_limit, 0.0, 1e9));
+    const Duration limit =
+        std::max(from_seconds(std::clamp(*rank.phase_limit, 0.0, 1e9)), shortest_limit_);
     if (clock_ - memory_[static_cast<size_t>(rank.rank)].phase >= limit)
       return Breach{Kind::kPhase, limit, rank.rank};
   }

@@ -33,10 +33,14 @@ enum class Inquiry {
 /// suspended, its output is blocked or a person debugs it.
 class Judge {
  public:
-  Judge(const WatchSpec& spec, TimePoint start);
+  Judge(const WatchSpec& spec, int ranks, TimePoint start);
 
+  /// How often a node looks at its workers.
+  static Duration look_interval(const WatchSpec& spec);
+  /// Node 0 reads every rank's sample, so in a very large job only one look in so many counts.
+  static int looks_per_survey(const WatchSpec& spec, int ranks);
   /// How often observe() is to be called. A longer gap is taken for a suspension.
-  static Duration interval(const WatchSpec& spec);
+  Duration interval() const { return interval_; }
 
   /// After an inquiry has come out, no other does until review() has been called.
   std::optional<Inquiry> observe(Survey survey, TimePoint now);
@@ -74,6 +78,8 @@ class Judge {
   bool still_shutting_down(const std::vector<RankStacks>& stacks) const;
 
   WatchSpec spec_;
+  Duration interval_;
+  Duration shortest_limit_{};  ///< What the surveys can show.
   Survey survey_;
   std::vector<Standing> standing_;
   std::vector<Memory> memory_;

@@ -13,7 +13,7 @@ namespace muster::watchdog {
 
 constexpr const char* kSampleTopic = "watch-sample";    ///< NodeSample, to node 0.
 constexpr const char* kGatherTopic = "watch-gather";    ///< A Depth; the answer is RankStacks.
-constexpr const char* kOutlookTopic = "watch-outlook";  ///< Outlook, to every node.
+constexpr const char* kOutlookTopic = "watch-outlook";  ///< Outlook, to each node its share.
 constexpr const char* kWarningTopic = "watch-warning";  ///< Text, to every node.
 constexpr const char* kRulingTopic = "watch-ruling";    ///< Ruling, to every node.
 
@@ -43,11 +43,15 @@ struct Outlook {
   double stalled_seconds = 0;
 };
 
+/// By node: the outlook with only that node's ranks in its lists, so that its size does not grow
+/// with the job. `nodes` is by rank.
+std::vector<Outlook> share_out(Outlook whole, const std::vector<int>& nodes, long node_count);
+
 struct Ruling {
   int generation = 0;
   int node = 0;  ///< The one that is to end the generation: it still has workers.
   double stalled_seconds = 0;
-  Hang hang;
+  Hang hang;  ///< For that node alone.
 };
 
 /// The file that hooks/torch/process_groups.py keeps. Times are seconds of CLOCK_MONOTONIC.

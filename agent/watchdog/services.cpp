@@ -53,7 +53,8 @@ class WatchService final : public Service {
   void started() override {
     desk_.emplace(node_, sentry_.emplace(node_, gpus_), archive_);
     if (node_.plan()->node_rank == 0) warden_.emplace(node_, ras_ ? &*ras_ : nullptr, archive_);
-    tick_.after(Judge::interval(node_.spec().watch), [this] { tick(); });
+    looks_ = 0;
+    tick_.after(Judge::look_interval(node_.spec().watch), [this] { tick(); });
   }
 
   void output(const Worker& worker, Stream /*stream*/, std::string_view text) override {
@@ -93,7 +94,14 @@ class WatchService final : public Service {
   static constexpr const char* kRasVariable = "NCCL_RAS_ADDR";
 
   void tick() {
-    tick_.after(Judge::interval(node_.spec().watch), [this] { tick(); });
+    const WatchSpec& watch = node_.spec().watch;
+    const Plan& plan = *node_.plan();
+    tick_.after(Judge::look_interval(watch), [this] { tick(); });
+    // The nodes take turns, so that node 0 does not get all their samples at once.
+    if ((++looks_ + plan.node_rank) % Judge::looks_per_survey(watch, plan.world_size) != 0) {
+      if (sentry_ && desk_) sentry_->look(desk_->has_traced());
+      return;
+    }
     report();
     if (!warden_ || !sentry_) return;
     warden_->tick();
@@ -193,6 +201,7 @@ class WatchService final : public Service {
   std::optional<Warden> warden_;  ///< On node 0.
   Outlook outlook_;
   std::optional<TimePoint> last_progress_;  ///< The whole job's, in a hang.
+  long looks_ = 0;
   bool stopping_ = false;
 };
 

@@ -38,7 +38,8 @@ Warden::Warden(Node& node, RasFollower* ras, Archive& archive)
     : node_(node),
       ras_(ras),
       archive_(archive),
-      judge_(node.spec().watch, Clock::now()),
+      judge_(node.spec().watch, node.plan()->world_size, Clock::now()),
+      reader_(node.loop()),
       nodes_(static_cast<size_t>(node.plan()->world_size)),
       sources_(static_cast<size_t>(node.plan()->node_count)),
       outlook_{node.plan()->generation} {
@@ -91,7 +92,7 @@ void Warden::tick() {
 
 Survey Warden::survey(TimePoint now) {
   Survey survey{ranks_};
-  const Duration silence = kMissedSamples * Judge::interval(node_.spec().watch);
+  const Duration silence = kMissedSamples * judge_.interval();
   for (RankSample& rank : survey.ranks) {
     const Source& source = sources_[static_cast<size_t>(nodes_[static_cast<size_t>(rank.rank)])];
     if (!rank.alive()) continue;
@@ -131,7 +132,10 @@ void Warden::update_outlook(TimePoint now) {
 
 void Warden::announce() {
   outlook_.stalled_seconds = to_seconds(Clock::now() - judge_.last_progress());
-  node_.peers().tell(Job::kEveryNode, kOutlookTopic, encode(outlook_));
+  const std::vector<Outlook> shares = share_out(outlook_, nodes_, std::ssize(sources_));
+  for (int node = 0; node < std::ssize(shares); ++node) {
+    node_.peers().tell(node, kOutlookTopic, encode(shares[static_cast<size_t>(node)]));
+  }
 }
 
 }  // namespace muster::watchdog

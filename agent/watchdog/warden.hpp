@@ -14,6 +14,7 @@
 #include "agent/watchdog/messages.hpp"
 #include "agent/watchdog/ras/follower.hpp"
 #include "agent/watchdog/stragglers.hpp"
+#include "base/background.hpp"
 
 namespace muster::watchdog {
 
@@ -23,7 +24,7 @@ class Warden {
   Warden(Node& node, RasFollower* ras, Archive& archive);
 
   void receive(int from_node, NodeSample sample);
-  /// Every Judge::interval.
+  /// Every Judge::interval().
   void tick();
 
   /// Answers kStacksTopic.
@@ -32,7 +33,8 @@ class Warden {
   bool nccl_has_moved() const { return judge_.survey().nccl_moves > 0; }
 
  private:
-  using OnStacks = std::function<void(const std::vector<RankStacks>&)>;
+  using Stacks = std::shared_ptr<const std::vector<RankStacks>>;  ///< By rank.
+  using OnStacks = std::function<void(const Stacks&)>;
   struct Source {
     TimePoint heard;
     bool output_blocked = false;
@@ -45,7 +47,11 @@ class Warden {
   void gather(Depth depth, OnStacks done);
   void add_awaited_keys(std::vector<RankStacks>& stacks) const;
 
+  template <typename Work, typename Done>
+  void aside(Work work, Done done);
+
   void inquire(Inquiry inquiry);
+  void deliberate(Inquiry inquiry, std::vector<RankSample> ranks_then, const Stacks& stacks);
   void warn(const Hang& hang, const std::string& saved);
   void rule(Hang hang);
 
@@ -54,6 +60,7 @@ class Warden {
   Archive& archive_;
   Judge judge_;
   StragglerSearch stragglers_;
+  Background reader_;
   std::shared_ptr<bool> alive_ = std::make_shared<bool>();  ///< Peers::ask cannot be called off.
 
   std::vector<RankSample> ranks_;

@@ -12,6 +12,8 @@ namespace {
 
 constexpr size_t kGroupsInVerdict = 8;
 constexpr size_t kFramesInVerdict = 24;
+/// Every node gets a verdict. A group's title still names all its ranks.
+constexpr size_t kRanksInVerdict = 4096;
 
 std::string describe_breach(const Breach& breach, const Scene& scene) {
   const std::string limit = format_duration(breach.limit);
@@ -51,6 +53,7 @@ Hang describe_hang(const Scene& scene, const std::optional<Breach>& breach) {
   hang.stacks.resize(std::min(hang.stacks.size(), kGroupsInVerdict));
   for (StackGroup& group : hang.stacks) {
     group.frames.resize(std::min(group.frames.size(), kFramesInVerdict));
+    group.ranks.resize(std::min(group.ranks.size(), kRanksInVerdict));
   }
   return hang;
 }

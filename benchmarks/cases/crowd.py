@@ -1,4 +1,4 @@
-"""Thousands of agents meet over real sockets: programs/agent_crowd.cpp."""
+"""What thousands of nodes cost: programs/agent_crowd.cpp and programs/judging_cost.cpp."""
 
 from __future__ import annotations
 
@@ -33,6 +33,12 @@ def run_largest(context: Context, _contestant: str) -> dict[str, float]:
     return {**costs, "idle_cpu": 100 * costs["idle_cpu"]}
 
 
+def run_judging(context: Context, _contestant: str) -> dict[str, float]:
+    command = [str(context.program("judging_cost")), "800" if context.quick else "100000"]
+    output = subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=300).stdout
+    return dict(json.loads(output))
+
+
 def own(key: str, title: str, unit: str = "s", target: float | None = None) -> Measure:
     return Measure(key, title, unit, peer=None, target_value=target)
 
@@ -50,7 +56,15 @@ LARGEST = (
     own("idle_cpu", "100,000 GPUs: the coordinator's CPU while they train", "% of a core"),
     own("memory", "100,000 GPUs: the coordinator's memory", "B"),
 )
+JUDGING = (
+    own("round", "100,000 GPUs: node 0's CPU to read and judge a sample of every rank"),
+    own("interval", "100,000 GPUs: the time between those samples"),
+    own("stacks", "100,000 GPUs: node 0's CPU to read every rank's stacks and name the late one"),
+    own("review", "100,000 GPUs: of that, on the coordinator's thread"),
+    own("memory", "100,000 GPUs: node 0's memory for that", "B"),
+)
 CASES = [
     Case("agents", GROWTH, ("muster",), run_growth),
     Case("largest", LARGEST, ("muster",), run_largest, repeats=3),
+    Case("judging", JUDGING, ("muster",), run_judging, repeats=3),
 ]

@@ -9,7 +9,8 @@ namespace {
 
 /// Four ranks in one process group, and a clock.
 struct JudgedJob {
-  explicit JudgedJob(WatchSpec given = {}) : spec(given), judge(spec, now) {
+  explicit JudgedJob(WatchSpec given = {}, int paced_for = 4)
+      : spec(given), judge(spec, paced_for, now) {
     for (int rank = 0; rank < 4; ++rank) {
       survey.ranks.push_back({.rank = rank, .life = Life::kRunning, .activity = Activity::kIdle});
     }
@@ -37,7 +38,7 @@ struct JudgedJob {
   std::optional<Breach::Kind> pass(
       Duration span, const std::function<void()>& meanwhile = [] {}) {
     for (const TimePoint end = now + span; now < end;) {
-      now += Judge::interval(spec);
+      now += judge.interval();
       meanwhile();
       const auto inquiry = judge.observe(survey, now);
       if (!inquiry) continue;
@@ -58,6 +59,23 @@ struct JudgedJob {
 
 using Broken = Breach::Kind;
 const WatchSpec kTenSeconds{.hang_timeout = 10s};
+
+TEST_CASE("a very large job is surveyed seldom, and no limit is shorter than three surveys") {
+  CHECK(Judge::looks_per_survey({}, 4096) == 1);
+  JudgedJob job(kTenSeconds, 100'000);
+  const Duration interval = job.judge.interval();
+  CHECK(interval >= 10s);
+  CHECK(interval < 11s);
+  // A node's sample may come just too late for one survey, and then counts in the next.
+  int surveys = 0;
+  CHECK(!job.pass(1h, [&] {
+    if (surveys++ % 2 == 0) job.step();
+  }));
+  CHECK(job.inquiries.empty());
+  job.wait_for(2);
+  CHECK(!job.pass(3 * interval));
+  CHECK(job.pass(interval) == Broken::kNoProgress);
+}
 
 TEST_CASE("by default a hang gets one warning, and is ended after ten minutes") {
   JudgedJob job;
