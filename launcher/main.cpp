@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <exception>
 
-#include "agent/warm/driver_keeper.hpp"
+#include "agent/gpus/driver_keeper.hpp"
 #include "agent/watchdog/unwind/command.hpp"
 #include "base/error.hpp"
 #include "base/fd.hpp"
@@ -25,7 +25,7 @@ void fill_closed_streams() {
 
 int dispatch(std::string_view called_as, const Arguments& words) {
   if (words.size() == 1 && words[0] == kTetherCommand) return run_tethered();
-  if (words.size() == 1 && words[0] == warm::kKeeperCommand) return warm::keeper_command();
+  if (words.size() == 1 && words[0] == kKeeperCommand) return keeper_command();
   if (!words.empty() && words[0] == watchdog::kUnwindCommand) {
     return watchdog::unwind_command({words.begin() + 1, words.end()});
   }

@@ -88,6 +88,10 @@ std::string describe_xid(int xid) {
                                    : fmt::format("Xid {}", xid);
 }
 
+bool is_sound(const GpuAccount& account) {
+  return account.xids.empty() && hardware_fault(account).empty();
+}
+
 void add_gpu_evidence(Failure& failure, const std::vector<GpuAccount>& accounts) {
   for (const GpuAccount& account : accounts) {
     const std::string fault = hardware_fault(account);

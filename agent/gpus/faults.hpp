@@ -31,6 +31,9 @@ struct GpuAccount {
   GpuSample rest;
 };
 
+/// Whether the driver has reported nothing amiss with it.
+bool is_sound(const GpuAccount& account);
+
 /// Names a hardware fault, which blames the node, or else who shared the GPU that ran out of
 /// memory. It says nothing twice.
 void add_gpu_evidence(Failure& failure, const std::vector<GpuAccount>& accounts);

@@ -41,10 +41,12 @@ GpuWitness::GpuWitness(Node& node, std::vector<Gpu> gpus)
       gpus_(std::move(gpus)),
       background_(node.loop()),
       deadline_(node.loop()),
-      xid_watch_(std::make_shared<nvml::EventSet>()) {}
+      xid_watch_(std::make_shared<nvml::EventSet>()),
+      keeper_(node) {}
 
 void GpuWitness::before_start(const Task& ready) {
-  troubled_ = false;
+  if (node_.spec().warm) keeper_.start(gpus_);
+  troubled_ = node_blamed_ = false;
   rank_of_pid_.clear();
   accounts_.clear();
   ready();
@@ -68,6 +70,8 @@ void GpuWitness::started() {
                     trace("gpus: noted the GPUs' health");
                   });
 }
+
+void GpuWitness::explain(Failure& failure) { node_blamed_ |= failure.node_fault; }
 
 void GpuWitness::amend(Failure& failure) {
   // The report of a hang may speak of another node.
@@ -112,7 +116,7 @@ void GpuWitness::note_holders() {
 }
 
 void GpuWitness::swept(const Task& done) {
-  if (!troubled_ || accounts_.empty()) return done();
+  if (!troubled_ || accounts_.empty()) return keeper_.release(done);
   background_.run([gpus = gpus_, watch = xid_watch_] { return question_gpus(gpus, *watch); },
                   [this](std::vector<GpuTestimony> answers) {
                     if (!swept_) return;
@@ -124,15 +128,17 @@ void GpuWitness::swept(const Task& done) {
                       accounts_[i].xids = answers[i].xids;
                       accounts_[i].rest = answers[i].sample;
                     }
-                    finish_sweep();
+                    finish_sweep(!node_blamed_ && std::ranges::all_of(accounts_, is_sound));
                   });
   swept_ = done;
-  deadline_.after(kWitnessWait, [this] { finish_sweep(); });
+  deadline_.after(kWitnessWait, [this] { finish_sweep(false); });
 }
 
-void GpuWitness::finish_sweep() {
+void GpuWitness::finish_sweep(bool sound) {
   deadline_.cancel();
-  std::exchange(swept_, nullptr)();
+  const Task done = std::exchange(swept_, nullptr);
+  if (sound) return done();
+  keeper_.release(done);
 }
 
 }  // namespace muster

@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "agent/gpus/driver_keeper.hpp"
 #include "agent/gpus/faults.hpp"
 #include "agent/gpus/nvml_api.hpp"
 #include "agent/service.hpp"
@@ -12,6 +13,9 @@
 namespace muster {
 
 /// Asks NVML when the workers start, when one fails, and when they are swept; never in between.
+///
+/// With --warm the driver is kept started, but only across a failure that the GPUs had no part in:
+/// it may recover from a fault only once all its users have gone.
 class GpuWitness final : public Service {
  public:
   GpuWitness(Node& node, std::vector<Gpu> gpus);
@@ -19,12 +23,13 @@ class GpuWitness final : public Service {
   void before_start(const Task& ready) override;
   void started() override;
   void stopping(StopKind kind) override;
+  void explain(Failure& failure) override;
   void swept(const Task& done) override;
   void amend(Failure& failure) override;
 
  private:
   void note_holders();
-  void finish_sweep();
+  void finish_sweep(bool sound);
 
   Node& node_;
   std::vector<Gpu> gpus_;
@@ -35,6 +40,8 @@ class GpuWitness final : public Service {
   std::vector<GpuAccount> accounts_;
   std::map<pid_t, int> rank_of_pid_;
   bool troubled_ = false;
+  bool node_blamed_ = false;
+  DriverKeeper keeper_;
 };
 
 }  // namespace muster

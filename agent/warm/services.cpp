@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "agent/python/package.hpp"
-#include "agent/warm/driver_keeper.hpp"
 #include "agent/warm/lifeline.hpp"
 #include "agent/warm/request.hpp"
 #include "agent/warm/template_process.hpp"
@@ -82,13 +81,21 @@ class WarmService : public Service {
     node_.events().publish(Notice{std::move(line), warning});
   }
 
-  void make_template() {
+  std::string folder() const { return node_.runtime_folder() + "/warm"; }
+
+  void drop_template() {
     template_.reset();
+    for (const std::string& name : list_folder(folder())) {
+      if (name.starts_with("code.")) remove_tree(folder() + "/" + name);  // Its compilers' work.
+    }
+  }
+
+  void make_template() {
+    drop_template();
     loading_ = true;
     try {
-      const std::string folder = node_.runtime_folder() + "/warm";
-      make_folders(folder);
-      Blueprint blueprint = plan_template(node_.spec(), unpack_python_package(), folder);
+      make_folders(folder());
+      Blueprint blueprint = plan_template(node_.spec(), unpack_python_package(), folder());
       environment_ = std::move(blueprint.environment);
       template_ = std::make_unique<TemplateProcess>(
           node_.loop(), node_.children(), std::move(blueprint.command),
@@ -102,7 +109,7 @@ class WarmService : public Service {
 
   /// The next one is made only once workers run: this one may have died for lack of memory.
   void lose_template(const std::string& why) {
-    template_.reset();
+    drop_template();
     deaths_ = ever_ready_ ? deaths_ + 1 : kMostDeaths;
     const char* when = deaths_ < kMostDeaths ? "the next start is" : "from now on starts are";
     say(fmt::format("{}; {} cold", why, when), true);
@@ -227,7 +234,6 @@ void add_warm_services(Node& node, Services& services) {
     return;
   }
   services.push_back(std::make_unique<warm::WarmService>(node));
-  services.push_back(std::make_unique<warm::DriverKeeper>(node));
 }
 
 }  // namespace muster

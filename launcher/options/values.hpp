@@ -10,10 +10,11 @@
 #include <vector>
 
 #include "agent/job_spec.hpp"
+#include "rendezvous/protocol/terms.hpp"
 
 namespace muster {
 
-constexpr int kMostNodes = 65'536;
+constexpr int kMostNodes = rendezvous::kMaxNodes;
 constexpr int kMostWorkersPerNode = 4096;
 
 /// An integer, which is on unless it is 0, or a word such as true or no, in any case.

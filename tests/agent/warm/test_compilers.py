@@ -47,6 +47,19 @@ def test_a_file_that_changes_after_it_was_compiled_is_compiled_again(muster, ins
     assert muster.run("--warm", muster.script("import big; print(big.near.where())")).out == "1\n"
 
 
+def test_a_template_that_dies_leaves_no_compilers_and_no_files(muster, install, package):
+    install("big/gate", f"{GATE}\n    open('at-gate', 'w').close(); time.sleep(600)")
+    job = muster.start(
+        "--warm", muster.script("import time; print('ran'); time.sleep(600); import big")
+    )
+    until((muster.folder / "at-gate").exists)
+    (template,) = job.agent().children()
+    template.kill()
+    job.expect("^ran")
+    until(lambda: len(job.processes()) == 3, "the guardian, agent and worker alone")
+    assert not list((muster.folder / muster.env["MUSTER_RUNTIME_DIR"]).glob("jobs/*/warm/code.*"))
+
+
 def test_the_compilers_and_their_files_go_once_the_template_is_ready(muster, package):
     script = """
         import importlib.machinery, time, big

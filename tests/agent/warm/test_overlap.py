@@ -107,7 +107,7 @@ def test_a_large_worker_keeps_its_status_and_is_gone_before_the_next(muster, end
     assert job.out == "False\n"
 
 
-def test_the_driver_is_kept_started_unless_a_gpu_has_a_fault(muster):
+def test_the_driver_is_kept_started_only_across_a_failure_that_no_gpu_had_a_part_in(muster):
     machine = Machine(muster.folder, gpus=3).with_cuda()
     script = """
         import os, signal
@@ -116,40 +116,69 @@ def test_the_driver_is_kept_started_unless_a_gpu_has_a_fault(muster):
         print("generation", os.environ["MUSTER_GENERATION"], os.environ["RANK"], os.getpid())
         signal.pause()
     """
-    flags = "--warm", "--max-restarts=2", "--gpus=1,2", "--isolate-gpus"
-    job = muster.start(*flags, muster.script(script), env=machine.env)
+    flags = "--warm", "--max-restarts=3", "--gpus=1,2", "--isolate-gpus"
+    job = muster.start(*flags, muster.script(script), env={**machine.env, "MUSTER_TRACE": 1})
+    keepers = []
 
-    def keeper_in(generation):
-        (pid,) = job.expect(rf"generation {generation} 0 (\d+)")
-        (keeper,) = named(job, "--internal-keep-driver")
-        return keeper, int(pid)
+    def first_rank():
+        (pid,) = job.expect(rf"generation {len(keepers)} 0 (\d+)")
+        job.expect("noted the GPUs' health", len(keepers) + 1)
+        (keeper,) = named(job, "--internal-muster-keeper")
+        assert keeper.environ()["CUDA_VISIBLE_DEVICES"] == ",".join(machine.uuids[1:])
+        keepers.append(keeper.pid)
+        return int(pid)
 
-    first, worker = keeper_in(0)
-    assert first.environ()["CUDA_VISIBLE_DEVICES"] == "1,2"
+    os.kill(first_rank(), signal.SIGKILL)
+    os.kill(first_rank(), signal.SIGALRM)
+    worker = first_rank()
+    machine.gpu(2, xids=[31])
     os.kill(worker, signal.SIGKILL)
-    second, worker = keeper_in(1)
-    assert second == first
-    os.kill(worker, signal.SIGALRM)
-    assert keeper_in(2)[0] != first
+    first_rank()
+    muster.start("restart").wait(0)
+    first_rank()
+    assert keepers[0] == keepers[1]
+    assert len(set(keepers)) == 4
+    assert job.err.count("the driver's keeper ended") == 3
     job.signal(signal.SIGTERM)
     assert job.wait().processes() == []
 
 
-@pytest.mark.parametrize(("gpus", "huge"), [(0, False), (1, True)])
-def test_a_gpu_workers_heap_begins_in_huge_pages(muster, gpus, huge):
+@pytest.mark.parametrize("limit", ["unlimited", 8 << 20])
+def test_the_heap_has_huge_pages_from_cudas_start_until_a_fork(muster, install, limit):
     setting = Path("/sys/kernel/mm/transparent_hugepage/enabled")
     if not setting.exists() or "[madvise]" not in setting.read_text():
         pytest.skip("this kernel does not give huge pages on request")
+    install("torch/__init__")
+    install("torch/cuda", "_queued_calls = []")
     script = r"""
-        import ctypes, re, resource
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 100_000)
-        block = ctypes.create_string_buffer(40 << 20)
-        spans = re.findall(r"(?ms)^(\w+)-(\w+) .*?^VmFlags:(.*?)$", open("/proc/self/smaps").read())
-        middle = ctypes.addressof(block) + (20 << 20)
-        print(*("hg" in f for low, high, f in spans if int(low, 16) <= middle < int(high, 16)))
+        import ctypes, os, re, torch.cuda
+        def probe():
+            block = ctypes.create_string_buffer(100 << 20)
+            middle, maps = ctypes.addressof(block) + (45 << 20), open("/proc/self/smaps").read()
+            spans = re.findall(r"(?ms)^(\w+)-(\w+) .*?^VmFlags:(.*?)$", maps)
+            (flags,) = (f for low, high, f in spans if int(low, 16) <= middle < int(high, 16))
+            del block
+            kept = int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGESIZE")
+            print(" hg" in flags, kept > 90 << 20, flush=True)
+        probe()
+        for call, _ in torch.cuda._queued_calls:
+            call()
+        probe()
+        if os.fork():
+            os.wait()
+        probe()
     """
-    env = Machine(muster.folder, gpus).env if gpus else {}
-    assert muster.run("--warm", muster.script(script), env=env).out == f"True\n{huge}\n"
+    prefix = "sh", "-c", f'ulimit -v {limit}; exec "$@"', "sh"
+    job = muster.run("--warm", muster.script(script), prefix=prefix)
+    huge = limit == "unlimited"
+    assert job.out.splitlines() == ["False False", f"{huge} {huge}", *["False False"] * 2]
+
+
+def test_many_workers_need_no_more_descriptors_than_the_user_has(muster, install):
+    script = "import heavy, resource; print(heavy.warm(), resource.getrlimit(7)[0])"
+    prefix = "sh", "-c", 'ulimit -Sn 40; exec "$@"', "sh"
+    job = muster.run("--warm", "--nproc-per-node=16", muster.script(script), prefix=prefix)
+    assert job.out == "True 40\n" * 16
 
 
 def test_musters_own_bytecode_is_kept_where_the_users_is_not(muster, install):

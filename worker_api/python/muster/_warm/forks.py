@@ -17,9 +17,12 @@ from typing import NoReturn
 from .channel import Order, Request, receive_with_descriptors
 
 
-def _hold(release: int) -> NoReturn:
-    """Ends when that pipe does. As `cat` it has no memory to give back first."""
-    os.dup2(release, 0)
+class CannotFork(Exception):
+    """No fork is left waiting, and the template is as it was."""
+
+
+def _hold() -> NoReturn:
+    """Ends when its input does. As `cat` it has no memory to give back first."""
     with contextlib.suppress(OSError):
         os.execv("/bin/cat", ["cat"])
     os.read(0, 1)
@@ -36,12 +39,32 @@ def await_order(line: socket.socket) -> tuple[Order, int]:
     return Order(arguments, variables, cpus, descriptors[:-1]), descriptors[-1]
 
 
+def _send_order(line: socket.socket, order: Order, gate: int) -> None:
+    text = marshal.dumps((order.arguments, order.variables, order.cpus))
+    extras = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array("i", [*order.descriptors, gate]))]
+    with contextlib.suppress(ConnectionError):  # The agent will see that this one has died.
+        line.sendmsg([text[:1]], extras, socket.MSG_NOSIGNAL)
+        line.sendall(text[1:], socket.MSG_NOSIGNAL)
+        line.shutdown(socket.SHUT_WR)
+
+
+def _fork_one_for_each(lines: list[socket.socket], tell: int) -> socket.socket | None:
+    """Tells their pids. Returns its own line in each."""
+    with contextlib.suppress(OSError):
+        for line in lines:
+            pid = os.fork()
+            if pid == 0:
+                return line
+            os.write(tell, b"%d " % pid)
+    return None
+
+
 class Forks:
     def __init__(self) -> None:
         self._lines: list[socket.socket] = []
         self._parent = 0
-        self._release = -1
         self._pids = -1  # A pipe that tells them.
+        self._ours = contextlib.ExitStack()  # Closing these sends the forks and their parent away.
 
     def ready_for(self, count: int) -> bool:
         ended = select.poll()
@@ -52,57 +75,53 @@ class Forks:
     def make(self, count: int) -> socket.socket | None:
         """Returns at once in the template, and with its line in each fork."""
         self.dismiss()
-        pairs = [socket.socketpair() for _ in range(count)]
-        self._lines, theirs = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-        self._pids, tell = os.pipe()
-        released, self._release = os.pipe()
-        self._parent = os.fork()
-        own = None
-        if self._parent == 0:
-            self._close()
-            with contextlib.suppress(OSError):
-                for line in theirs:
-                    pid = os.fork()
-                    if pid == 0:
-                        own = line
-                        break
-                    os.write(tell, b"%d " % pid)
-        os.close(tell)
-        for line in theirs:
-            if line is not own:
-                line.close()
-        if self._parent == 0 and not own:
-            _hold(released)
-        os.close(released)
-        return own
+        with contextlib.ExitStack() as theirs:
+            lines = []
+            try:
+                for _ in range(count):
+                    near, far = socket.socketpair()
+                    self._lines.append(self._ours.enter_context(near))
+                    lines.append(theirs.enter_context(far))
+                self._pids, tell = os.pipe()
+                self._ours.callback(os.close, self._pids)
+                theirs.callback(os.close, tell)
+                released, release = os.pipe()
+                self._ours.callback(os.close, release)
+                theirs.callback(os.close, released)
+                self._parent = os.fork()
+            except OSError as error:
+                self.dismiss()
+                raise CannotFork(error) from error
+            if self._parent != 0:
+                return None
+            self.dismiss()
+            own = _fork_one_for_each(lines, tell)
+            if own:
+                return socket.socket(fileno=own.detach())
+            os.dup2(released, 0)
+        _hold()
 
     def assign(self, request: Request) -> list[str]:
         """Hands out the orders, and returns the pids of the workers, who are orphans by then."""
-        with open(self._pids, closefd=False) as pipe:
-            pids = pipe.read().split()
-        if len(pids) == len(request.orders):
+        try:
+            with open(self._pids, closefd=False) as pipe:
+                pids = pipe.read().split()
+            if len(pids) < len(request.orders):
+                raise CannotFork("out of memory, or of processes (ulimit -u, pids.max)")
             for line, order in zip(self._lines, request.orders):
-                text = marshal.dumps((order.arguments, order.variables, order.cpus))
-                rights = array("i", [*order.descriptors, request.gate])
-                extras = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, rights)]
-                with contextlib.suppress(OSError):  # The agent will see that this one has died.
-                    line.sendmsg([text[:1]], extras, socket.MSG_NOSIGNAL)
-                    line.sendall(text[1:], socket.MSG_NOSIGNAL)
-                    line.shutdown(socket.SHUT_WR)
+                _send_order(line, order, request.gate)
             for line in self._lines:
-                with contextlib.suppress(OSError):
+                with contextlib.suppress(ConnectionError):
                     line.recv(1)  # It hangs up once it has hold of its lifeline.
-        self.dismiss()
+        except OSError as error:
+            raise CannotFork(error) from error
+        finally:
+            self.dismiss()
         return pids
 
     def dismiss(self) -> None:
-        if self._lines:
-            self._close()
+        self._ours.close()
+        parent, self._parent, self._lines = self._parent, 0, []
+        if parent:
             with contextlib.suppress(ChildProcessError):
-                os.waitpid(self._parent, 0)
-
-    def _close(self) -> None:
-        while self._lines:
-            self._lines.pop().close()
-        os.close(self._pids)
-        os.close(self._release)
+                os.waitpid(parent, 0)

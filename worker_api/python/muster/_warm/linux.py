@@ -13,6 +13,8 @@ _LIFELINE_BYTES = 64
 _MAP_SHARED, _PROT_READ_WRITE = 1, 3
 _MFD_CLOEXEC = 1
 _PR_SET_PDEATHSIG = 1
+_PR_SET_PTRACER = 0x59616D61
+_RLIMIT_NOFILE = 7
 _PR_SET_MM, _PR_SET_MM_MAP = 35, 14
 
 _libc = ctypes.CDLL(None)
@@ -33,6 +35,25 @@ def memory_file() -> int:
 
 def signal_at_parents_death(number: int) -> None:
     _libc.prctl(_PR_SET_PDEATHSIG, number, 0, 0, 0)
+
+
+def let_parent_trace() -> None:
+    """Under Yama, so that the agent's unwinder may read this process's stacks."""
+    _libc.prctl(_PR_SET_PTRACER, os.getppid(), 0, 0, 0)
+
+
+def limits_of(resource: int) -> tuple[int, int]:
+    """The soft and the hard one; -1 is none. The module `resource` is a name that users take."""
+    limits = (ctypes.c_long * 2)()
+    _libc.getrlimit(resource, limits)
+    return limits[0], limits[1]
+
+
+def set_descriptor_limit(soft: int | None) -> int:
+    """None stands for the hard limit. Returns the soft one as it was."""
+    before, hard = limits_of(_RLIMIT_NOFILE)
+    _libc.setrlimit(_RLIMIT_NOFILE, (ctypes.c_long * 2)(hard if soft is None else soft, hard))
+    return before
 
 
 def hold_lifeline(path: str) -> None:

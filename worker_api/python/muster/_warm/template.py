@@ -15,7 +15,7 @@ from importlib.machinery import SourceFileLoader
 from . import ending, linux
 from .channel import Channel, Request
 from .compilers import compiling_ahead
-from .forks import Forks
+from .forks import CannotFork, Forks
 from .loader import Loader
 from .memory import Memory, Shelf, digest
 from .places import Places, hidden_module, is_standard, package_of, stamp
@@ -76,6 +76,7 @@ class Template:
         self._is_spare = True  # No worker has been asked for.
 
         self._folder = folder
+        self._descriptor_limit = linux.set_descriptor_limit(None)  # Each worker takes five here.
         self._forks = Forks()
         self._home = _home()
         if not getattr(sys.flags, "safe_path", False):
@@ -122,6 +123,7 @@ class Template:
             self._read_inbox()
             if self._channel.fileno() in ready:
                 if self._answer():
+                    linux.set_descriptor_limit(self._descriptor_limit)
                     return
             elif not ready and (self._unlearned or self._shelf.fetch_news(self._memory)):
                 self._catch_up()
@@ -172,8 +174,11 @@ class Template:
                     self._file_stamps[path] = stamp(path)
 
     def _load(self, steps: list[Step]) -> None:
+        """Imports see the user's own limit on descriptors, and may change it for the workers."""
         self._forks.dismiss()
+        raised = linux.set_descriptor_limit(self._descriptor_limit)
         self._loader.load(steps)
+        self._descriptor_limit = linux.set_descriptor_limit(raised)
 
     def _answer(self) -> bool:
         """True in a worker."""
@@ -189,16 +194,18 @@ class Template:
         if self._unlearned and not self._stale and not self._forks.ready_for(count):
             self._catch_up()
         if request is None:
-            return not self._stale and self._fork(count, None)
+            with contextlib.suppress(CannotFork):  # The last workers may still use up a limit.
+                return not self._stale and self._fork(count, None)
+            return False
         self._is_spare = False
-        if self._is_fit_for(request):
-            if self._fork(count, request):
-                return True
-            pids = self._forks.assign(request)
-            if len(pids) == count:
+        try:
+            if self._is_fit_for(request):
+                if self._fork(count, request):
+                    return True
+                pids = self._forks.assign(request)
                 self._channel.send("forked", " ".join([request.number, *pids]))
-            else:
-                self._channel.send("unfit", f"{request.number} the template cannot fork")
+        except CannotFork as error:
+            self._channel.send("unfit", f"{request.number} the template cannot fork: {error}")
         request.close()
         return False
 

@@ -92,14 +92,14 @@ class Worker:
         if not getattr(sys.flags, "safe_path", False):
             sys.path.remove(home)  # The interpreter has yet to add it.
         linux.show_as(self._command, self._environment)
-        if self._environment.get("CUDA_VISIBLE_DEVICES"):
-            heap.make_room()
+        heap.make_room_for_cuda()
         _reopen_stdin()
         _restore_temporary_folders()
         if not os.read(gate, 1):
             os._exit(1)
         os.close(gate)
         linux.signal_at_parents_death(signal.SIGKILL)
+        linux.let_parent_trace()
         self._files = set(hazards.open_files().values())
         sys.meta_path.insert(0, self)
         Tripwire.on_trip = self._reach
