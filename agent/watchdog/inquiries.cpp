@@ -131,10 +131,10 @@ void Warden::deliberate(Inquiry inquiry, std::vector<RankSample> ranks_then, con
     std::string page = stacks_page({ranks, *stacks}, hang.summary, hang.rank);
     return std::pair(std::move(hang), std::move(page));
   };
-  aside(std::move(describe), [=, this](std::pair<Hang, std::string> described) {
-    auto& [hang, page] = described;
+  aside(std::move(describe), [=, this](const std::pair<Hang, std::string>& described) {
     if (over_) return;
-    const std::string saved = archive_.save_stacks(page);
+    Hang hang = described.first;
+    const std::string saved = archive_.save_stacks(described.second);
     if (!saved.empty()) hang.detail = "Every stack in full: " + saved;
     if (breach) return rule(std::move(hang));
     if (warns) warn(hang, saved);

@@ -23,7 +23,7 @@ pid_t fork_holder(const std::string& folder) {
   const pid_t pid = ::fork();
   if (pid == 0) {
     void* mutex = ::mmap(nullptr, 64, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
-    ::pthread_mutex_trylock(static_cast<pthread_mutex_t*>(mutex));
+    if (::pthread_mutex_trylock(static_cast<pthread_mutex_t*>(mutex)) != 0) ::_exit(1);
     holding.write.reset();
     for (;;) ::pause();
   }
