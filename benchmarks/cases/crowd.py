@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import math
 import os
 import resource
-import subprocess
 
 from benchmarks.runner.case import Case, Context, Measure, Unavailable
 
@@ -18,9 +16,7 @@ def meet(context: Context, nodes: int, idle_seconds: int = 0) -> dict[str, float
         raise Unavailable(f"{nodes} agents need more descriptors than `ulimit -Hn` gives")
     cores = min(len(os.sched_getaffinity(0)), 8)
     processes = max(cores, math.ceil(3 * nodes / most))
-    command = [str(w) for w in (context.program("agent_crowd"), nodes, processes, idle_seconds)]
-    output = subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=300).stdout
-    return dict(json.loads(output))
+    return context.figures_from("agent_crowd", nodes, processes, idle_seconds)
 
 
 def run_growth(context: Context, _contestant: str) -> dict[str, float]:
@@ -34,9 +30,7 @@ def run_largest(context: Context, _contestant: str) -> dict[str, float]:
 
 
 def run_judging(context: Context, _contestant: str) -> dict[str, float]:
-    command = [str(context.program("judging_cost")), "800" if context.quick else "100000"]
-    output = subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=300).stdout
-    return dict(json.loads(output))
+    return context.figures_from("judging_cost", 800 if context.quick else 100_000)
 
 
 def own(key: str, title: str, unit: str = "s", target: float | None = None) -> Measure:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import resource
 import socket
 import subprocess
@@ -59,9 +58,7 @@ def run(context: Context, contestant: str) -> dict[str, float]:
     with serving(context, contestant, port) as pid:
 
         def load(*words: object) -> dict[str, float]:
-            command = [str(word) for word in (context.program("store_load"), port, pid, *words)]
-            output = subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=300).stdout
-            return dict(json.loads(output))
+            return context.figures_from("store_load", port, pid, *words)
 
         samples = {
             "single": load("single", requests, 1)["server_cpu"] / requests,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable
@@ -35,6 +37,12 @@ class Context:
     quick: bool = False  # Only prove that the case works: use small sizes.
     settings: dict[str, str] = field(default_factory=dict)  # From --set NAME=VALUE.
     figures: dict[str, str] = field(default_factory=dict)  # SVG to keep in the results, by file.
+
+    def figures_from(self, name: str, *arguments: object) -> dict[str, float]:
+        """Runs one of the built programs, which prints them as JSON."""
+        command = [str(word) for word in (self.program(name), *arguments)]
+        output = subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=300).stdout
+        return dict(json.loads(output))
 
     def program(self, name: str) -> Path:
         """A program that the build made."""

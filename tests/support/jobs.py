@@ -123,6 +123,14 @@ class Job:
     def processes(self):
         return marked_processes(self.mark)
 
+    def named(self, word):
+        """Those of its processes that have this word on their command line."""
+        found = []
+        for process in self.processes():
+            with contextlib.suppress(psutil.Error):
+                found += [process] if word in process.cmdline() else []
+        return found
+
     def agent(self):
         """The child of the guardian, which is the process that the user sees."""
         return until(lambda: psutil.Process(self.pid).children(), "the agent")[0]

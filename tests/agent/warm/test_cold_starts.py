@@ -4,7 +4,6 @@ import os
 import signal
 import sys
 
-import psutil
 from support.jobs import until
 
 WAITING = """
@@ -15,13 +14,7 @@ WAITING = """
 
 
 def templates(job):
-    found = []
-    for process in job.processes():
-        try:
-            found += [process] if "(muster's template)" in process.cmdline() else []
-        except psutil.Error:
-            continue
-    return found
+    return job.named("(muster's template)")
 
 
 def the_template(job):

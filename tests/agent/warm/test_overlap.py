@@ -24,23 +24,13 @@ SLOW_TO_END = """
 """
 
 
-def named(job, word):
-    found = []
-    for process in job.processes():
-        try:
-            found += [process] if word in process.cmdline() else []
-        except psutil.Error:
-            continue
-    return found
-
-
 @pytest.fixture
 def standing_by(muster, install):
     """A job between a failure and its restart, and the forks that wait to be its next workers."""
     flags = "--warm", "--max-restarts=1", "--nproc-per-node=2", "--shutdown-timeout=600"
     job = muster.start(*flags, muster.script(SLOW_TO_END))
     job.expect("generation 0 True", 2)
-    (parent,) = until(lambda: named(job, "cat"), "the forks")
+    (parent,) = until(lambda: job.named("cat"), "the forks")
     return job, parent.children()
 
 
@@ -123,7 +113,7 @@ def test_the_driver_is_kept_started_only_across_a_failure_that_no_gpu_had_a_part
     def first_rank():
         (pid,) = job.expect(rf"generation {len(keepers)} 0 (\d+)")
         job.expect("noted the GPUs' health", len(keepers) + 1)
-        (keeper,) = named(job, "--internal-muster-keeper")
+        (keeper,) = job.named("--internal-muster-keeper")
         assert keeper.environ()["CUDA_VISIBLE_DEVICES"] == ",".join(machine.uuids[1:])
         keepers.append(keeper.pid)
         return int(pid)

@@ -17,42 +17,45 @@ _PR_SET_PTRACER = 0x59616D61
 _RLIMIT_NOFILE = 7
 _PR_SET_MM, _PR_SET_MM_MAP = 35, 14
 
-_libc = ctypes.CDLL(None)
-_libc.prctl.argtypes = [ctypes.c_int, *[ctypes.c_ulong] * 4]
-_libc.sbrk.argtypes, _libc.sbrk.restype = [ctypes.c_ssize_t], ctypes.c_size_t
-_libc.malloc.argtypes, _libc.malloc.restype = [ctypes.c_size_t], ctypes.c_size_t
-_libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long]
-_libc.mmap.restype = ctypes.c_ssize_t
+libc = ctypes.CDLL(None)
+libc.prctl.argtypes = [ctypes.c_int, *[ctypes.c_ulong] * 4]
+libc.sbrk.argtypes, libc.sbrk.restype = [ctypes.c_ssize_t], ctypes.c_size_t
+libc.malloc.argtypes, libc.malloc.restype = [ctypes.c_size_t], ctypes.c_size_t
+libc.realloc.argtypes, libc.realloc.restype = [ctypes.c_size_t] * 2, ctypes.c_size_t
+libc.free.argtypes = [ctypes.c_size_t]
+libc.madvise.argtypes = [ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int]
+libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long]
+libc.mmap.restype = ctypes.c_ssize_t
 
 
 def memory_file() -> int:
     """A descriptor. Conda's Python has no os.memfd_create."""
-    fd = int(_libc.memfd_create(b"output", _MFD_CLOEXEC))
+    fd = int(libc.memfd_create(b"output", _MFD_CLOEXEC))
     if fd < 0:
         raise OSError("cannot make a file in memory")
     return fd
 
 
 def signal_at_parents_death(number: int) -> None:
-    _libc.prctl(_PR_SET_PDEATHSIG, number, 0, 0, 0)
+    libc.prctl(_PR_SET_PDEATHSIG, number, 0, 0, 0)
 
 
 def let_parent_trace() -> None:
     """Under Yama, so that the agent's unwinder may read this process's stacks."""
-    _libc.prctl(_PR_SET_PTRACER, os.getppid(), 0, 0, 0)
+    libc.prctl(_PR_SET_PTRACER, os.getppid(), 0, 0, 0)
 
 
 def limits_of(resource: int) -> tuple[int, int]:
     """The soft and the hard one; -1 is none. The module `resource` is a name that users take."""
     limits = (ctypes.c_long * 2)()
-    _libc.getrlimit(resource, limits)
+    libc.getrlimit(resource, limits)
     return limits[0], limits[1]
 
 
 def set_descriptor_limit(soft: int | None) -> int:
     """None stands for the hard limit. Returns the soft one as it was."""
     before, hard = limits_of(_RLIMIT_NOFILE)
-    _libc.setrlimit(_RLIMIT_NOFILE, (ctypes.c_long * 2)(hard if soft is None else soft, hard))
+    libc.setrlimit(_RLIMIT_NOFILE, (ctypes.c_long * 2)(hard if soft is None else soft, hard))
     return before
 
 
@@ -61,23 +64,23 @@ def hold_lifeline(path: str) -> None:
     with contextlib.suppress(OSError, AttributeError), open(path, "r+b", buffering=0) as file:
         if os.path.getsize(path) == _LIFELINE_BYTES:
             fd = file.fileno()
-            mutex = _libc.mmap(None, _LIFELINE_BYTES, _PROT_READ_WRITE, _MAP_SHARED, fd, 0)
+            mutex = libc.mmap(None, _LIFELINE_BYTES, _PROT_READ_WRITE, _MAP_SHARED, fd, 0)
             if mutex != -1:
-                _libc.pthread_mutex_trylock(ctypes.c_void_p(mutex))
+                libc.pthread_mutex_trylock(ctypes.c_void_p(mutex))
 
 
 def show_as(arguments: list[str], environment: Mapping[str, str]) -> None:
     """Sets what `ps` and /proc show of this process."""
     command = os.fsencode("".join(f"{word}\0" for word in arguments))
     text = command + os.fsencode("".join(f"{k}={v}\0" for k, v in environment.items()))
-    start = _libc.malloc(len(text))  # Never freed: the kernel reads it to the end.
+    start = libc.malloc(len(text))  # Never freed: the kernel reads it to the end.
     ctypes.memmove(start, text, len(text))
     middle, end = start + len(command), start + len(text)
     with open("/proc/self/stat", "rb") as file:
         stat = dict(enumerate(file.read().rpartition(b")")[2].split(), start=3))
     # Only the call that sets the whole map needs no privilege. The numbers are those of proc(5).
     code_data_heap = [int(stat[number]) for number in (26, 27, 45, 46, 47)]
-    fields = [*code_data_heap, _libc.sbrk(0), int(stat[28]), start, middle, middle, end]
+    fields = [*code_data_heap, libc.sbrk(0), int(stat[28]), start, middle, middle, end]
     packed = struct.pack("11QPIi", *fields, 0, 0, -1)
     layout = ctypes.create_string_buffer(packed, len(packed))
-    _libc.prctl(_PR_SET_MM, _PR_SET_MM_MAP, ctypes.addressof(layout), len(packed), 0)
+    libc.prctl(_PR_SET_MM, _PR_SET_MM_MAP, ctypes.addressof(layout), len(packed), 0)
