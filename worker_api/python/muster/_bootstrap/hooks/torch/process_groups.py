@@ -44,15 +44,22 @@ class _Reporter:
         os.makedirs(f"{_FOLDER}/counts", exist_ok=True)
         self._file = os.open(f"{_FOLDER}/counts/{self.pid}", os.O_WRONLY | os.O_CREAT, 0o600)
 
-    def joining(self, timeout: float) -> None:
+    def joining(self, timeout: float, in_init: bool) -> None:
         with self.lock:
-            self._state["join_timeout"] = timeout
-            self._write()
+            if self.c10d is None:  # Else the store is for something other than joining.
+                self._state.update(join_timeout=timeout, in_init=in_init)
+                self._write()
 
     def open(self, c10d: Any) -> None:
         with self.lock:
+            if self.c10d is None:  # New groups take the names of the old, and count from 0.
+                self._retired += sum(group["count"] for group in self._groups.values())
+                self._groups = {}
+                self.mixed.clear()
             self.c10d = c10d
-            self._state.update(join_timeout=None, left=False, thread=_thread.get_native_id())
+            self._state.update(
+                join_timeout=None, in_init=False, left=False, thread=_thread.get_native_id()
+            )
             self._state.setdefault("connected_at", time.monotonic())
             self._write()
         if not self._started:
@@ -97,7 +104,8 @@ class _Reporter:
     def _look(self, slot: int, due: float) -> None:
         groups = {}
         for name, (owner, size, backend) in _backends(self.c10d._world).items():
-            group = groups[name] = self._groups.get(name) or _describe(name, size, backend)
+            group = groups[name] = _describe(name, size, backend)
+            group["probes"] = self._groups.get(name, {}).get("probes", [])
             late = time.time() - due
             count = backend._get_sequence_number_for_group()
             group["count"] = count
@@ -105,7 +113,7 @@ class _Reporter:
             if slot and not group["mixed"]:
                 group["probes"] = [*group["probes"][1 - _KEPT_PROBES :], (slot, late, count)]
         self._retired += sum(old["count"] for key, old in self._groups.items() if key not in groups)
-        regrouped, self._groups = groups.keys() != self._groups.keys(), groups
+        regrouped, self._groups = _timeouts(groups) != _timeouts(self._groups), groups
 
         moves = self._retired + self.messages + sum(group["count"] for group in groups.values())
         now, before, was_pending = (
@@ -145,7 +153,11 @@ def _backends(world: Any) -> dict[str, tuple[Any, int, Any]]:
 def _describe(name: str, size: int, backend: Any) -> dict[str, Any]:
     options: Any = getattr(backend, "options", None)
     timeout = options._timeout.total_seconds() if hasattr(options, "_timeout") else None
-    return {"id": name, "backend": backend.name(), "size": size, "timeout": timeout, "probes": []}
+    return {"id": name, "backend": backend.name(), "size": size, "timeout": timeout}
+
+
+def _timeouts(groups: dict[str, dict[str, Any]]) -> dict[str, float | None]:
+    return {name: group["timeout"] for name, group in groups.items()}
 
 
 _reporter: _Reporter | None = None
@@ -159,9 +171,16 @@ def _own_reporter() -> _Reporter:
 
 
 def announce_joining(timeout: Any) -> None:
-    """This process is about to wait for the others at the store, for that long at most."""
+    """This process is about to open a store, where it may wait that long for the others."""
     if _WATCHED and timeout is not None:
-        _own_reporter().joining(timeout.total_seconds())
+        _own_reporter().joining(timeout.total_seconds(), _in_init())
+
+
+def _in_init() -> bool:
+    frame: Any = sys._getframe()
+    while frame and frame.f_code.co_name != "init_process_group":
+        frame = frame.f_back
+    return frame is not None
 
 
 def _count_messages(group_type: Any, name: str) -> None:
