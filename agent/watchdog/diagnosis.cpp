@@ -84,12 +84,17 @@ class Inquest {
     return ranks;
   }
 
+  /// A rank does not say that its init_process_group has failed, so its stack is believed first.
+  bool joins(int rank) const {
+    return sample(rank).in_init && std::ranges::none_of(stacks(rank).main, &Frame::python);
+  }
+
   bool waits(int rank) const {
     if (sample(rank).life != Life::kRunning || waits_for_data_loader(stacks(rank).main))
       return false;
     const bool on_nccl = std::ranges::count(sample(rank).groups, "nccl", &GroupCount::backend) > 0;
-    return standing(rank).waiting || sample(rank).join_timeout ||
-           !collective_in(stacks(rank).main).empty() || !stacks(rank).awaited_key.empty() ||
+    return standing(rank).waiting || joins(rank) || !collective_in(stacks(rank).main).empty() ||
+           !stacks(rank).awaited_key.empty() ||
            (on_nccl && !standing(rank).behind && waits_for_gpu(stacks(rank).main));
   }
 
@@ -102,7 +107,7 @@ class Inquest {
     if (const std::string_view name = standing(rank).operation; !name.empty()) {
       return sample(rank).connected ? in_torchs_spelling(name) : std::string(name);
     }
-    if (sample(rank).join_timeout) return "init_process_group";
+    if (joins(rank)) return "init_process_group";
     return stacks(rank).awaited_key.empty() ? std::string(kSomeCollective) : "the store";
   }
 

@@ -82,7 +82,7 @@ bool Judge::paused() const {
   };
   // Ranks that nobody hears from may be at work. If their node is lost, that is not for us to say.
   return survey_.output_blocked || attended_ || any(Life::kDebugged) || any(Life::kUnheard) ||
-         !any(Life::kRunning);
+         !any(Life::kRunning) || std::ranges::any_of(survey_.ranks, &RankSample::unseen);
 }
 
 bool Judge::starting() const {
@@ -93,13 +93,14 @@ bool Judge::starting() const {
   // A job that is forming a process group will show collectives, so its output says nothing.
   const auto forming = [](const RankSample& rank) { return rank.connected || rank.join_timeout; };
   if (ranks.size() > 1 && any(forming)) return true;
-  return !any([](const RankSample& rank) { return rank.bursts >= kBurstsThatEndStartup; });
+  return !any([](const RankSample& rank) { return rank.plain_bursts >= kBurstsThatEndStartup; });
 }
 
 void Judge::note_progress(const Survey& before, Duration elapsed, TimePoint now) {
   const bool sheltered = in_timed_phase();
+  const bool startup = starting();
   bool collective = survey_.nccl_moves != before.nccl_moves ||
-                    (starting() && survey_.store_changes != before.store_changes);
+                    (startup && survey_.store_changes != before.store_changes);
   const bool shared_progress = collective;
   bool progress = false;
   for (size_t index = 0; index < survey_.ranks.size(); ++index) {
@@ -118,8 +119,11 @@ void Judge::note_progress(const Survey& before, Duration elapsed, TimePoint now)
     }
     progress |= rank.alive() != old.alive() || rank.left != old.left;
     if (rank.beats > 0) continue;
-    const bool unseen = survey_.nccl_opaque && !rank.connected && rank.activity != Activity::kIdle;
-    progress |= output_counts(rank, old) || moved || unseen || (shared_progress && rank.alive());
+    const bool printed =
+        (!startup || rank.plain_bursts != old.plain_bursts) && output_counts(rank, old);
+    const bool uncounted =
+        survey_.nccl_opaque && !rank.connected && rank.activity != Activity::kIdle;
+    progress |= printed || moved || uncounted || (shared_progress && rank.alive());
   }
   if (progress) {
     true_progress_ = progress_ = motion_ = clock_;
@@ -200,6 +204,7 @@ std::optional<Inquiry> Judge::next_inquiry() {
     return Inquiry::kPrompt;
   }
   if (paused()) return std::nullopt;
+  if (last_look_ < retry_at_) return std::nullopt;
   if (breach()) return Inquiry::kHang;
   if (!warned_ && since_progress() >= spec_.warn_after && !in_timed_phase()) {
     warned_ = true;

@@ -30,7 +30,7 @@ enum class Inquiry {
 };
 
 /// One generation's. Its limits run on a clock of their own, which stands still while the job is
-/// suspended, its output is blocked or a person debugs it.
+/// suspended, its output is blocked, a person debugs it or part of it cannot be seen.
 class Judge {
  public:
   Judge(const WatchSpec& spec, int ranks, TimePoint start);
@@ -87,6 +87,7 @@ class Judge {
   TimePoint last_look_;
   TimePoint last_progress_;
   TimePoint reviewed_;
+  TimePoint retry_at_;  ///< After stacks that could not be had.
   Duration clock_{};
   Duration progress_{};
   Duration true_progress_{};  ///< Which no pardon moves.

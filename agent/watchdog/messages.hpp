@@ -17,6 +17,8 @@ constexpr const char* kOutlookTopic = "watch-outlook";  ///< Outlook, to each no
 constexpr const char* kWarningTopic = "watch-warning";  ///< Text, to every node.
 constexpr const char* kRulingTopic = "watch-ruling";    ///< Ruling, to every node.
 
+constexpr const char* kRasVariable = "NCCL_RAS_ADDR";
+
 /// How much gathering may disturb the workers, and how long it may take.
 enum class Depth {
   kGlance,    ///< No disturbance, and quick.
@@ -62,6 +64,7 @@ struct TorchCounts {
   bool pending = false;
   bool left = false;
   std::optional<double> join_timeout;
+  bool in_init = false;
   std::optional<double> connected_at;
   std::optional<double> first_at;
   std::vector<GroupCount> groups;

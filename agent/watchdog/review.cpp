@@ -8,6 +8,7 @@ namespace muster::watchdog {
 namespace {
 
 constexpr Duration kLongestShutdown = 30s;
+constexpr Duration kRetryForStacks = 2s;
 
 bool shuts_down(const RankSample& rank, const RankStacks& stacks) {
   return rank.left || stacks.exiting || is_leaving(stacks.main);
@@ -18,6 +19,11 @@ bool shuts_down(const RankSample& rank, const RankStacks& stacks) {
 std::optional<Breach> Judge::review(const std::vector<RankStacks>& stacks) {
   const bool decisive = std::exchange(open_, std::nullopt) == Inquiry::kHang;
   reviewed_ = last_look_;
+  // What is missing might have shown a prompt, or been a reason to pardon.
+  if (std::ranges::any_of(stacks, &RankStacks::unknown) && (decisive || attended_)) {
+    retry_at_ = last_look_ + kRetryForStacks;
+    return std::nullopt;
+  }
   const auto person = std::ranges::find_if(stacks, is_attended);
   attended_ = person == stacks.end() ? std::nullopt : std::optional(person->rank);
   if (attended_) {

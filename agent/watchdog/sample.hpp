@@ -40,7 +40,7 @@ enum class Life {
 enum class Activity {
   kIdle,
   kSpinning,  ///< It uses CPU or GPU time, as waiting in NCCL also does.
-  kWorking,   ///< It moves data, in files or in GPU memory; or nothing is known.
+  kWorking,   ///< It moves data, in files, over TCP or in GPU memory; or nothing is known.
 };
 
 struct RankSample {
@@ -50,6 +50,7 @@ struct RankSample {
   std::vector<int> pids;
   Life life = Life::kUnheard;
   Activity activity = Activity::kWorking;
+  bool unseen = false;  ///< Its node lacked the descriptors or the memory to look at it.
 
   long long beats = 0;
   std::optional<long long> step;
@@ -59,9 +60,11 @@ struct RankSample {
   double phase_began = 0;  ///< On the node's own clock: it tells one timed phase from the next.
 
   long long bursts = 0;             ///< Of output.
+  long long plain_bursts = 0;       ///< Of output other than warnings.
   long long background_bursts = 0;  ///< Those during which the training thread never ran.
 
-  std::optional<double> join_timeout;  ///< It waits for the others at the store.
+  std::optional<double> join_timeout;  ///< It has opened a store, and has no process group yet.
+  bool in_init = false;                ///< It opened that store in init_process_group.
   bool connected = false;
   bool left = false;     ///< It has closed its process group, and not for an error.
   long long moves = 0;   ///< Collectives, sends and receives.

@@ -91,8 +91,6 @@ class WatchService final : public Service {
   }
 
  private:
-  static constexpr const char* kRasVariable = "NCCL_RAS_ADDR";
-
   void tick() {
     const WatchSpec& watch = node_.spec().watch;
     const Plan& plan = *node_.plan();

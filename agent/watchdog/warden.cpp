@@ -25,8 +25,8 @@ std::map<int, std::string> describe_waits(const Judge& judge) {
     if (const GroupCount* group = standing.ahead_in; group != nullptr && standing.waiting) {
       waits[rank.rank] = fmt::format(
           "{} #{}", group->operation.empty() ? "collective" : group->operation, group->count);
-    } else if (standing.waiting || rank.join_timeout) {
-      waits[rank.rank] = rank.join_timeout ? "init_process_group" : "a collective";
+    } else if (standing.waiting || rank.in_init) {
+      waits[rank.rank] = rank.in_init ? "init_process_group" : "a collective";
     }
   }
   return waits;
@@ -112,8 +112,10 @@ void Warden::follow_nccl(TimePoint now) {
   const bool torch = std::ranges::all_of(ranks_, &RankSample::connected);
   if (torch && last_move_ && now - *last_move_ < longest) return ras_->rest();
   // A query involves every process of the job.
-  ras_->follow(std::min<Duration>(
-      longest, (watch.hang_timeout ? 150ms : 900ms) * (1 + std::ssize(ranks_) / 64)));
+  Duration pause = (watch.hang_timeout ? 150ms : 900ms) * (1 + std::ssize(ranks_) / 64);
+  // In a long stall, the answers must not pass for the ranks' own traffic.
+  if (!watch.hang_timeout) pause = std::max(pause, judge_.since_progress() / 32);
+  ras_->follow(std::min(longest, pause));
 }
 
 void Warden::update_outlook(TimePoint now) {

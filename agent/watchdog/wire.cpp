@@ -8,16 +8,18 @@ namespace muster::watchdog {
 
 #define MUSTER_WATCH_FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
 MUSTER_WATCH_FIELDS(GroupCount, id, backend, size, count, operation, timeout, probes, mixed)
-MUSTER_WATCH_FIELDS(RankSample, rank, host, gpu, pids, life, activity, beats, step, phase_changes,
-                    phase, phase_limit, phase_began, bursts, background_bursts, join_timeout,
-                    connected, left, moves, pending, groups)
+MUSTER_WATCH_FIELDS(RankSample, rank, host, gpu, pids, life, activity, unseen, beats, step,
+                    phase_changes, phase, phase_limit, phase_began, bursts, plain_bursts,
+                    background_bursts, join_timeout, in_init, connected, left, moves, pending,
+                    groups)
 MUSTER_WATCH_FIELDS(NodeSample, generation, stopping, output_blocked, ranks)
-MUSTER_WATCH_FIELDS(TorchCounts, pid, thread, moves, pending, left, join_timeout, connected_at,
-                    first_at, groups)
+MUSTER_WATCH_FIELDS(TorchCounts, pid, thread, moves, pending, left, join_timeout, in_init,
+                    connected_at, first_at, groups)
 MUSTER_WATCH_FIELDS(Frame, function, file, line, python)
 MUSTER_WATCH_FIELDS(ThreadStack, id, stack)
 MUSTER_WATCH_FIELDS(SideStack, role, stack)
-MUSTER_WATCH_FIELDS(RankStacks, rank, main, sides, unfinished, reads_input, in_kernel, exiting)
+MUSTER_WATCH_FIELDS(RankStacks, rank, main, sides, unfinished, reads_input, in_kernel, exiting,
+                    unknown)
 
 static void to_json(Json& out, const Hang& hang) {
   Json stacks = Json::array();

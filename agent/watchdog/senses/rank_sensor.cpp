@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "agent/process/children.hpp"
+#include "agent/watchdog/senses/shortage.hpp"
 #include "agent/watchdog/wire.hpp"
 #include "base/files.hpp"
 #include "base/procfs.hpp"
@@ -24,24 +25,31 @@ RankSensor::RankSensor(Node& node, const Worker& worker)
     labels.push_back(gpu.label());
   }
   sample_ = {worker.rank, node.spec().rendezvous.host, join(labels, ","), {}, Life::kRunning};
+  const Environment& environment = worker.command.environment;
+  if (const auto ras = environment.find(kRasVariable); ras != environment.end()) {
+    ras_port_ = parse_number<int>(ras->second.substr(ras->second.rfind(':') + 1)).value_or(0);
+  }
 }
 
 void RankSensor::heard(std::string_view output) {
   const TimePoint now = Clock::now();
-  if (last_burst_ && now - *last_burst_ < kBurstLength) return;
+  if (!last_burst_ || now - *last_burst_ >= kBurstLength) {
+    last_burst_ = now;
+    ++bursts_;
+  }
+  if (last_plain_burst_ && now - *last_plain_burst_ < kBurstLength) return;
   // Imports warn for seconds on end, and that must not pass for a job that has got going.
-  const bool warns = contains(output, "Warning") || contains(output, "WARN");
-  if (warns && bursts_ < kBurstsThatEndStartup) return;
-  last_burst_ = now;
-  ++bursts_;
+  if (contains(output, "Warning") || contains(output, "WARN")) return;
+  last_plain_burst_ = now;
+  ++plain_bursts_;
 }
 
-void RankSensor::look(const std::vector<GpuSample>& gpus, bool unwinding) {
+void RankSensor::look(const std::vector<GpuSample>& gpus, SocketTable& sockets, bool unwinding) {
   const TimePoint now = Clock::now();
   const auto before = std::pair(sample_.beats, sample_.moves);
   read_page();
-  read_counts();
-  read_life(unwinding);
+  bool seen = read_counts();
+  seen &= read_life(unwinding);
   const bool moved = before != std::pair(sample_.beats, sample_.moves);
   if (moved) last_move_ = now;
 
@@ -50,8 +58,16 @@ void RankSensor::look(const std::vector<GpuSample>& gpus, bool unwinding) {
   turns_ = turns;
   if (asleep_) sample_.background_bursts += bursts_ - sample_.bursts;
   sample_.bursts = bursts_;
-  if (unwinding && !moved) return usage_.reset();
-  measure(gpus, now);
+  sample_.plain_bursts = plain_bursts_;
+  if (unwinding && !moved) {
+    usage_.reset();
+  } else if (seen) {
+    seen = measure(gpus, sockets, now);
+  }
+  sample_.unseen = !seen && sample_.alive();
+  if (seen) return;
+  usage_.reset();
+  sample_.activity = Activity::kWorking;
 }
 
 const TorchCounts& RankSensor::counts() const {
@@ -88,20 +104,27 @@ void RankSensor::read_page() {
   sample_.phase_limit = phase.limit ? std::optional(to_seconds(*phase.limit)) : std::nullopt;
 }
 
-void RankSensor::read_counts() {
+bool RankSensor::read_counts() {
   const std::string folder = worker_.runtime_folder + "/counts/";
-  for (const std::string& name : list_folder(folder)) {
+  errno = 0;
+  const std::vector<std::string> names = list_folder(folder);
+  if (ran_short()) return false;
+  for (const std::string& name : names) {
     auto file = std::ranges::find(files_, name, &CountsFile::name);
     if (file == files_.end() && files_.size() == kMostCountsFiles) continue;
     if (file == files_.end()) file = files_.insert(file, {name});
     std::string text = read_file(folder + name).value_or("");
+    if (text.empty() && ran_short()) return false;
     text.resize(std::min(text.size(), text.find('\n')));
     if (text == file->text) continue;
     // A line that was read while it was written is read again next time.
     if (auto counts = decode<TorchCounts>(text)) *file = {name, text, std::move(*counts)};
   }
   // The first one that lives: a later one is its helper, or the next command of a wrapper.
-  while (current_ + 1 < files_.size() && !process_stat(files_[current_].counts.pid)) ++current_;
+  while (current_ + 1 < files_.size() && !process_stat(files_[current_].counts.pid)) {
+    if (ran_short()) return false;
+    ++current_;
+  }
 
   const TorchCounts& own = counts();
   unsigned long long moves = 0;
@@ -110,22 +133,28 @@ void RankSensor::read_counts() {
   sample_.left = own.left;
   sample_.connected = own.connected_at.has_value();
   sample_.join_timeout = own.join_timeout;
+  sample_.in_init = own.in_init;
   sample_.pending = own.pending;
   sample_.groups = own.groups;
+  return true;
 }
 
-void RankSensor::read_life(bool unwinding) {
+bool RankSensor::read_life(bool unwinding) {
   if (worker_.exit) {
     sample_.life = worker_.exit->success() ? Life::kExited : Life::kFailed;
-    return;
+    return true;
   }
-  sample_.pids = {trainer()};
-  const char state = process_stat(sample_.pids[0]).value_or(ProcessStat()).state;
-  if (state == 't' && unwinding) return;
+  errno = 0;
+  const pid_t pid = trainer();
+  const char state = process_stat(pid).value_or(ProcessStat()).state;
+  if (ran_short()) return false;
+  sample_.pids = {pid};
+  if (state == 't' && unwinding) return true;
   sample_.life = state == 'T' ? Life::kStopped : state == 't' ? Life::kDebugged : Life::kRunning;
+  return true;
 }
 
-void RankSensor::measure(const std::vector<GpuSample>& gpus, TimePoint now) {
+bool RankSensor::measure(const std::vector<GpuSample>& gpus, SocketTable& sockets, TimePoint now) {
   // Walking a tree of processes is dear, so it is done only for a rank that stands still, and the
   // longer it has, the more seldom.
   const WatchSpec& watch = node_.spec().watch;
@@ -136,14 +165,26 @@ void RankSensor::measure(const std::vector<GpuSample>& gpus, TimePoint now) {
   if (!sample_.alive() || !watch.enabled || still < std::min<Duration>(shortest / 10, 6s)) {
     usage_.reset();
     sample_.activity = Activity::kWorking;
-    return;
+    return true;
   }
   const Duration window =
       std::clamp<Duration>(std::min(still / 4, watch.idle_after / 8), 400ms, 10s);
-  if (usage_ && now - usage_->time < window) return;
-  const Usage usage = usage_of(family(), sample_.pids.at(0));
-  if (usage_) sample_.activity = classify(*usage_, usage, gpus, node_.spec().layout.shared);
-  usage_ = usage;
+  if (usage_ && now - usage_->time < window) return true;
+  errno = 0;
+  const std::vector<pid_t> processes = family();
+  if (ran_short()) return false;
+  std::optional<Usage> usage = usage_of(processes, sample_.pids.at(0));
+  if (!usage) return false;
+  const auto activity = [&] { return classify(*usage_, *usage, gpus, node_.spec().layout.shared); };
+  // Sockets are dearer still, and matter only to a rank that is well on its way to the idle limit.
+  if (!watch.hang_timeout && still + window >= watch.idle_after / 2 &&
+      (!usage_ || activity() != Activity::kWorking)) {
+    usage->traffic = sockets.traffic_of(processes, ras_port_);
+    if (!usage->traffic) return false;
+  }
+  if (usage_) sample_.activity = activity();
+  usage_ = std::move(usage);
+  return true;
 }
 
 }  // namespace muster::watchdog

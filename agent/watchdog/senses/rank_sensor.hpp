@@ -24,7 +24,7 @@ class RankSensor {
 
   /// Brings sample() up to date. `gpus` are the latest readings of its own GPUs. `unwinding` says
   /// that muster has traced it meanwhile, which wakes its threads and is no sign of life.
-  void look(const std::vector<GpuSample>& gpus, bool unwinding);
+  void look(const std::vector<GpuSample>& gpus, SocketTable& sockets, bool unwinding);
 
   const RankSample& sample() const { return sample_; }
   /// The process that trains, which a wrapper may have started.
@@ -48,9 +48,10 @@ class RankSensor {
   };
 
   void read_page();
-  void read_counts();
-  void read_life(bool unwinding);
-  void measure(const std::vector<GpuSample>& gpus, TimePoint now);
+  // These return false for want of descriptors or memory.
+  bool read_counts();
+  bool read_life(bool unwinding);
+  bool measure(const std::vector<GpuSample>& gpus, SocketTable& sockets, TimePoint now);
 
   Node& node_;
   const Worker& worker_;
@@ -58,11 +59,14 @@ class RankSensor {
   RankSample sample_;
   std::vector<CountsFile> files_;  ///< One for each of its processes that has used torch's groups.
   size_t current_ = 0;
+  int ras_port_ = 0;  ///< Where NCCL answers muster, which is no work of the rank's.
 
   TimePoint started_ = Clock::now();
   std::optional<TimePoint> last_move_;
   std::optional<TimePoint> last_burst_;
+  std::optional<TimePoint> last_plain_burst_;
   long long bursts_ = 0;
+  long long plain_bursts_ = 0;
   long long turns_ = 0;
   bool asleep_ = false;  ///< The training thread has not run since the look before.
   std::optional<Usage> usage_;

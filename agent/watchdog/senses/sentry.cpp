@@ -33,14 +33,22 @@ NodeSample Sentry::look(bool unwinding) {
   NodeSample sample{.generation = node_.plan()->generation,
                     .output_blocked = node_.output_blocked()};
   bool moved = false;
+  SocketTable sockets;
   for (size_t local = 0; local < sensors_.size(); ++local) {
-    sensors_[local].look(gpus_of(local), unwinding);
+    sensors_[local].look(gpus_of(local), sockets, unwinding);
     sample.ranks.push_back(sensors_[local].sample());
     moved |= sensors_[local].last_move() >= now;
     track_pace(local, now);
   }
   if (moved) node_.job().progressed();
   if (moved && !stepped_) ++moving_looks_;
+  if (node_.spec().watch.enabled && std::ranges::any_of(sample.ranks, &RankSample::unseen) &&
+      !std::exchange(complained_, true)) {
+    node_.events().publish(
+        Notice{"the watchdog lacks the descriptors or the memory to look at the workers, so its "
+               "limits stand still; see ulimit -n",
+               true});
+  }
   mark_milestones();
   if (std::ranges::any_of(sensors_, &RankSensor::measured)) sample_gpus();
   return sample;

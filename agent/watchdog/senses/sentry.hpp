@@ -57,6 +57,7 @@ class Sentry {
   TimePoint started_ = Clock::now();
   bool connected_ = false;
   bool stepped_ = false;
+  bool complained_ = false;
   int moving_looks_ = 0;
   Timer first_beat_;
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "agent/watchdog/senses/shortage.hpp"
 #include "base/files.hpp"
 #include "base/procfs.hpp"
 #include "base/text.hpp"
@@ -72,16 +73,19 @@ pid_t trainer_behind(pid_t worker) {
   return found.pid;
 }
 
-Usage usage_of(const std::vector<pid_t>& family, pid_t trainer) {
+std::optional<Usage> usage_of(const std::vector<pid_t>& family, pid_t trainer) {
   Usage usage{Clock::now()};
   for (const pid_t pid : family) {
+    errno = 0;
     const auto stat = process_stat(pid);
+    if (ran_short()) return std::nullopt;
     if (!stat) continue;
     usage.cpu += stat->cpu + std::chrono::nanoseconds(numbers_in(pid, "schedstat", 2)[1]);
     usage.runnable |= pid == trainer && stat->state == 'R';
     // Names and values take turns. Reading a mapped file shows only in read_bytes.
     const auto io = numbers_in(pid, "io", 12);
     usage.bytes += io[1] + io[3] + io[9] + io[11];
+    if (ran_short()) return std::nullopt;
   }
   return usage;
 }
@@ -96,7 +100,10 @@ Activity classify(const Usage& before, const Usage& after, const std::vector<Gpu
   };
   // A total falls when a process goes, which is also a sign of life.
   const Duration span = after.time - before.time;
-  const auto bytes = static_cast<double>(std::llabs(after.bytes - before.bytes));
+  const long long carried =
+      before.traffic && after.traffic ? carried_between(*before.traffic, *after.traffic) : 0;
+  // What write(2) sends is in both counts.
+  const auto bytes = static_cast<double>(std::max(std::llabs(after.bytes - before.bytes), carried));
   if (bytes > kIdleBytesPerSecond * to_seconds(span) || on_gpu(&GpuSample::memory_use)) {
     return Activity::kWorking;
   }

@@ -3,10 +3,12 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <vector>
 
 #include "agent/gpus/readings.hpp"
 #include "agent/watchdog/sample.hpp"
+#include "agent/watchdog/senses/sockets.hpp"
 #include "base/time.hpp"
 
 namespace muster::watchdog {
@@ -17,7 +19,8 @@ struct Usage {
   /// With the time for which a main thread waited for a core: a starved process is not idle.
   Duration cpu{};
   long long bytes = 0;
-  bool runnable = false;  ///< The trainer is, right now.
+  bool runnable = false;           ///< The trainer is, right now.
+  std::optional<Traffic> traffic;  ///< Where it has been read.
 };
 
 /// The worker, all below it, and the orphans that it has left to this agent. `others` are this
@@ -27,7 +30,8 @@ std::vector<pid_t> family_of(pid_t worker, const std::vector<pid_t>& others);
 /// The worker itself or, behind shells and their like, the program that they run.
 pid_t trainer_behind(pid_t worker);
 
-Usage usage_of(const std::vector<pid_t>& family, pid_t trainer);
+/// Nothing for want of descriptors or memory.
+std::optional<Usage> usage_of(const std::vector<pid_t>& family, pid_t trainer);
 
 /// A number that changes whenever the thread runs. 0 if the kernel does not tell.
 long long turns_of(pid_t thread);

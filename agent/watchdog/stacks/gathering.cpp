@@ -70,6 +70,11 @@ bool Gathering::advance(Target& target, Duration spent, size_t& running) {
   if (!target.read && !target.reading && running < kReadersAtOnce) {
     target.reading = std::make_unique<StackReading>(node_.loop(), node_.children(), target.pid,
                                                     depth_ == Depth::kFinal);
+    target.starved = target.reading->starved();
+    if (target.starved) {
+      target.reading.reset();
+      return running == 0;  // A reader that ends gives its descriptors back.
+    }
   }
   if (target.reading) {
     const Subject& subject = subjects_[target.subject];
@@ -116,6 +121,7 @@ RankStacks Gathering::assemble(size_t index) const {
 
   for (const Target& target : targets_) {
     if (target.subject != index) continue;
+    stacks.unknown |= target.starved;
     const bool trains = target.pid == subject.trainer;
     const bool known = std::ranges::count(target.threads, subject.thread, &ThreadStack::id) > 0;
     const pid_t main = trains && known && subject.thread != 0 ? subject.thread : target.pid;

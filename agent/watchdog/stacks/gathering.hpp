@@ -41,7 +41,8 @@ class Gathering {
     pid_t pid = 0;
     std::unique_ptr<StackReading> reading;
     bool read = false;
-    std::string dump;  ///< The file of a dump that it has been asked for.
+    bool starved = false;  ///< The last try to read it was.
+    std::string dump;      ///< The file of a dump that it has been asked for.
     std::vector<ThreadStack> threads;
   };
 

@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "agent/watchdog/senses/shortage.hpp"
 #include "agent/watchdog/unwind/command.hpp"
 #include "agent/watchdog/wire.hpp"
 #include "base/error.hpp"
@@ -19,6 +20,7 @@ std::string system_call_of(pid_t pid) {
 }
 
 StackReading::StackReading(Loop& loop, Children& children, pid_t pid, bool may_interrupt) {
+  errno = 0;
   try {
     const Fd memory(::open(fmt::format("/proc/{}/mem", pid).c_str(), O_RDONLY | O_CLOEXEC));
     if (!memory) throw_errno("cannot open its memory");
@@ -32,6 +34,7 @@ StackReading::StackReading(Loop& loop, Children& children, pid_t pid, bool may_i
     pipe_ = std::move(pipe.read);
     watch_.emplace(loop, pipe_.get()).while_readable([this] { receive(); });
   } catch (const Error& error) {
+    starved_ = ran_short();
     trace("no stacks of process {}: {}", pid, error.what());
     done_ = true;
   }

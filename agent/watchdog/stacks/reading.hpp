@@ -22,6 +22,8 @@ class StackReading {
   StackReading(Loop& loop, Children& children, pid_t pid, bool may_interrupt);
 
   bool done() const { return done_; }
+  /// Whether it could not start for want of descriptors or memory.
+  bool starved() const { return starved_; }
   /// Whether threads() has something yet. Python's frames come first, native ones later.
   bool begun() const { return whole_lines_ > 0; }
   std::vector<ThreadStack> threads() const;
@@ -35,6 +37,7 @@ class StackReading {
   std::string text_;
   size_t whole_lines_ = 0;  ///< In bytes.
   bool done_ = false;
+  bool starved_ = false;
 };
 
 }  // namespace muster::watchdog

@@ -43,6 +43,8 @@ struct RankStacks {
   bool reads_input = false;
   bool in_kernel = false;  ///< In a wait that no signal ends (state D).
   bool exiting = false;    ///< The kernel is taking its process down.
+  /// Its node did not answer, or lacked the descriptors or the memory to read it.
+  bool unknown = false;
 };
 
 /// Whether the file is neither the system's nor an installed package's.

@@ -83,5 +83,14 @@ TEST_CASE("a straggler is the rank that is always last, with the time that it co
   CHECK(!straggler_among([](int rank, int) { return rank == 1 ? 1 : 0.97; }));
 }
 
+TEST_CASE("a rank is in init_process_group only if its stack does not say otherwise") {
+  auto ranks = four_running_ranks();
+  for (RankSample& rank : ranks) rank.in_init = true;
+  std::vector<RankStacks> stacks(4);
+  stacks[2].main = {{"fall_back", "/home/me/train.py", 9, true}};
+  CHECK(diagnose(ranks, stacks).rank == 2);
+  CHECK(diagnose(ranks, stacks).summary.ends_with("wait for it in init_process_group"));
+}
+
 }  // namespace
 }  // namespace muster::watchdog

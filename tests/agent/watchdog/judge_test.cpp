@@ -114,9 +114,9 @@ TEST_CASE("a hang timeout holds however busy the rank is, and whatever those who
 
 TEST_CASE("start-up is exempt until output keeps coming, and has only its own limit") {
   JudgedJob job(kTenSeconds);
-  job.survey.ranks[0].bursts = 2;
+  job.survey.ranks[0].bursts = job.survey.ranks[0].plain_bursts = 2;
   CHECK(!job.pass(20min));
-  job.survey.ranks[0].bursts = kBurstsThatEndStartup;
+  job.survey.ranks[0].bursts = job.survey.ranks[0].plain_bursts = kBurstsThatEndStartup;
   CHECK(job.pass(11s) == Broken::kNoProgress);
 
   JudgedJob limited({.startup_timeout = 30s});
@@ -132,6 +132,7 @@ TEST_CASE("the limits stand still while the job cannot be expected to move") {
   SECTION("blocked output") { job.survey.output_blocked = true; }
   SECTION("a debugger") { job.survey.ranks[2].life = Life::kDebugged; }
   SECTION("a silent node") { job.survey.ranks[2].life = Life::kUnheard; }
+  SECTION("a node that cannot look") { job.survey.ranks[2].unseen = true; }
   SECTION("all stopped") {
     for (RankSample& rank : job.survey.ranks) rank.life = Life::kStopped;
   }
@@ -202,6 +203,28 @@ TEST_CASE("ranks that spin in an NCCL which shows no counts are taken to be at w
   CHECK(!job.pass(1min));
   job.survey.nccl_opaque = false;
   CHECK(job.pass(11s) == Broken::kNoProgress);
+}
+
+TEST_CASE("warnings do not end start-up, and are progress after it") {
+  JudgedJob job(kTenSeconds);
+  const auto warn = [&] { ++job.survey.ranks[0].bursts; };
+  CHECK(!job.pass(2min, warn));
+  CHECK(job.judge.starting());
+  CHECK(job.inquiries[Inquiry::kWarning] == 1);
+  job.wait_for(0);
+  CHECK(!job.pass(1min, warn));
+  CHECK(job.pass(11s) == Broken::kNoProgress);
+}
+
+TEST_CASE(
+    "there is no verdict while a rank's stacks cannot be had, and they are asked for seldom") {
+  JudgedJob job(kTenSeconds);
+  job.wait_for(2);
+  job.stacks[1].unknown = true;
+  CHECK(!job.pass(30s));
+  CHECK(job.inquiries[Inquiry::kHang] <= 10);
+  job.stacks[1].unknown = false;
+  CHECK(job.pass(3s) == Broken::kNoProgress);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 """Awkward but healthy jobs. Each stands still for longer than its limit, and none may be ended."""
 
 import os
+import resource
 import signal
 import subprocess
 import time
@@ -57,6 +58,18 @@ JOBS = {
         "beat(); file = open(os.devnull, 'wb', 0)\n"
         "rest() if RANK else meanwhile(lambda: (file.write(bytes(1 << 16)), time.sleep(0.1)))",
     ),
+    "an upload by send": (
+        DEFAULT,
+        "import socket; server = socket.create_server(('127.0.0.1', 0)); beat()\n"
+        "near = socket.create_connection(server.getsockname()); far = server.accept()[0]\n"
+        "def upload(): near.send(bytes(1 << 15)); far.recv(1 << 20); time.sleep(0.1)\n"
+        "rest() if RANK else meanwhile(upload)",
+    ),
+    "warnings from a rank that has printed nothing else": (
+        STRICT,
+        "if RANK == 0:\n  for n in range(6): print(n, flush=True); time.sleep(0.1)\n"
+        "else: meanwhile(lambda: (print('WARNING: slow', flush=True), time.sleep(0.1)))",
+    ),
 }
 
 
@@ -76,7 +89,32 @@ def test_it_is_left_alone(muster, name):
 
 @pytest.mark.parametrize("flags", [STRICT, DEFAULT])
 def test_the_same_limits_do_end_a_job_that_only_sleeps(muster, flags):
-    muster.run(*TWO, *flags, script(muster, "beat(); time.sleep(3600)"), status=124)
+    body = "import socket; server = socket.create_server(('127.0.0.1', 0))\n"
+    body += "quiet = socket.create_connection(server.getsockname()); beat(); time.sleep(3600)"
+    muster.run(*TWO, *flags, script(muster, body), status=124)
+
+
+@pytest.mark.parametrize("spare", [0, 1])
+def test_an_agent_that_is_out_of_descriptors_rules_only_once_it_has_them_again(muster, spare):
+    """With one to spare it can read /proc, but no stacks."""
+    body = f"""
+beat(); print("up", flush=True)
+while not os.path.exists("short"): beat()
+rest() if {spare} else meanwhile(int)
+print("survived", flush=True); time.sleep(3600)"""
+    job = muster.start(*DEFAULT, script(muster, body), report=True)
+    job.expect("^up")
+    until(lambda: job.report_path.exists() and "first_step" in job.report_path.read_text())
+    agent = job.agent().pid
+    taken = {int(name) for name in os.listdir(f"/proc/{agent}/fd")}
+    limits = resource.prlimit(agent, resource.RLIMIT_NOFILE)
+    lowest_free = min(set(range(len(taken) + 1)) - taken)
+    resource.prlimit(agent, resource.RLIMIT_NOFILE, (spare and lowest_free + 1, limits[1]))
+    (muster.folder / "short").touch()
+    job.expect("^survived")
+    resource.prlimit(agent, resource.RLIMIT_NOFILE, limits)
+    assert "train.py:" in job.wait(124).report["incidents"][0]["summary"]
+    assert spare or "the watchdog lacks the descriptors" in job.err
 
 
 def test_work_on_the_gpu_alone(muster, tmp_path):
@@ -234,6 +272,36 @@ dist.destroy_process_group()
     (muster.folder / "end").touch()
     assert_healthy(job)
     assert [one["rank"] for one in job.report["findings"] if one["id"] == "straggler"] == [1]
+
+
+def test_the_agent_hears_of_the_timeout_that_holds_now_and_of_no_join_that_is_over(muster):
+    body = """
+import datetime, json, torch.distributed as dist
+def told(test):
+    while True:
+        with open(f"{os.environ['MUSTER_WORKER_DIR']}/counts/{os.getpid()}") as file:
+            line = file.readline()
+        try: state = json.loads(line)
+        except ValueError: continue
+        if test(state): return state
+        time.sleep(0.02)
+def timeout_is(hours):
+    return lambda state: [group["timeout"] for group in state["groups"]] == [hours * 3600]
+def init(hours):
+    timeout = datetime.timedelta(hours=hours)
+    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1, timeout=timeout)
+next(dist.rendezvous("env://"))
+assert not told(bool)["in_init"]
+init(1); told(timeout_is(1))
+next(dist.rendezvous("env://"))
+assert told(bool)["join_timeout"] is None
+dist.distributed_c10d._set_pg_timeout(datetime.timedelta(hours=2)); told(timeout_is(2))
+dist.barrier(); moves = told(lambda state: state["moves"])["moves"]
+dist.destroy_process_group()
+init(3)
+assert told(timeout_is(3))["moves"] >= moves
+"""
+    muster.run(script(muster, body))
 
 
 @pytest.mark.gpu
