@@ -26,8 +26,10 @@ std::vector<RankStacks> no_stacks(size_t ranks) {
   return stacks;
 }
 
-std::vector<RankStacks> read_stacks(const Peers::Answers& answers, size_t ranks) {
-  std::vector<RankStacks> stacks = no_stacks(ranks);
+std::vector<RankStacks> read_stacks(const Peers::Answers& answers, const std::vector<int>& nodes) {
+  std::vector<RankStacks> stacks = no_stacks(nodes.size());
+  for (size_t rank = 0; rank < nodes.size(); ++rank)
+    stacks[rank].unknown = !answers.contains(nodes[rank]);
   for (const auto& [node, answer] : answers) {
     for (RankStacks& rank : decode<std::vector<RankStacks>>(answer).value_or(no_stacks(0))) {
       if (rank.rank < 0 || rank.rank >= std::ssize(stacks)) continue;
@@ -73,8 +75,7 @@ void Warden::gather(Depth depth, OnStacks done) {
   };
   const auto answered = [this, alive = std::weak_ptr(alive_), read](Peers::Answers answers) {
     if (alive.expired()) return;
-    aside([answers = std::move(answers),
-           ranks = ranks_.size()] { return read_stacks(answers, ranks); },
+    aside([answers = std::move(answers), nodes = nodes_] { return read_stacks(answers, nodes); },
           read);
   };
   node_.peers().ask(Job::kEveryNode, kGatherTopic, std::to_string(static_cast<int>(depth)),
@@ -102,25 +103,35 @@ void Warden::inquire(Inquiry inquiry) {
     outlook_.forecast = describe_hang({judge_.survey().ranks, no_stacks(ranks_.size())}, {});
     announce();
   }
-  const Depth depth = inquiry == Inquiry::kHang ? Depth::kFinal : Depth::kGlance;
-  gather(depth, [this, inquiry, ranks_then = judge_.survey().ranks](const Stacks& stacks) {
-    deliberate(inquiry, ranks_then, stacks);
+  if (inquiry != Inquiry::kHang) return examine(inquiry, Depth::kGlance);
+  // A wait in a backward pass, which excuses a silent rank, shows in native frames only.
+  const bool silent = judge_.breach().value_or(Breach()).kind == Breach::Kind::kHeartbeat;
+  examine(inquiry, silent ? Depth::kReview : Depth::kBrief);
+}
+
+void Warden::examine(Inquiry inquiry, Depth depth) {
+  gather(depth, [this, inquiry, depth, ranks_then = judge_.survey().ranks](const Stacks& stacks) {
+    deliberate(inquiry, depth, ranks_then, stacks);
   });
 }
 
-void Warden::deliberate(Inquiry inquiry, std::vector<RankSample> ranks_then, const Stacks& stacks) {
+void Warden::deliberate(Inquiry inquiry, Depth depth, std::vector<RankSample> ranks_then,
+                        const Stacks& stacks) {
   tick();  // Each node has sent a fresh sample with its stacks.
   const std::optional<int> attended = judge_.attended_rank();
   const std::optional<Breach> breach = judge_.review(*stacks);
   if (over_) return;
+  // Only a job that gentle reading has found no excuse for is disturbed.
+  if (breach && depth != Depth::kFinal) return examine(inquiry, Depth::kFinal);
   if (const auto rank = judge_.attended_rank(); rank && !attended) {
+    judge_.adjourn();
     return node_.events().publish(
         Notice{fmt::format("rank {} is at a prompt, so the watchdog's limits stand still", *rank)});
   }
   const bool warns =
-      inquiry == Inquiry::kWarning && judge_.since_progress() >= node_.spec().watch.warn_after;
+      inquiry == Inquiry::kWarning && judge_.since_progress() >= judge_.limits().warn_after;
   const bool foresees = outlook_.forecast && inquiry != Inquiry::kPrompt;
-  if (!breach && !warns && !foresees) return;
+  if (!breach && !warns && !foresees) return judge_.adjourn();
 
   // Ranks may have given up meanwhile, and would then seem to have left.
   if (std::ranges::count(ranks_, Life::kFailed, &RankSample::life) == 0) {
@@ -132,7 +143,9 @@ void Warden::deliberate(Inquiry inquiry, std::vector<RankSample> ranks_then, con
     return std::pair(std::move(hang), std::move(page));
   };
   aside(std::move(describe), [=, this](const std::pair<Hang, std::string>& described) {
-    if (over_) return;
+    if (breach) tick();
+    judge_.adjourn();
+    if (over_ || (breach && !judge_.stands(*breach))) return;
     Hang hang = described.first;
     const std::string saved = archive_.save_stacks(described.second);
     if (!saved.empty()) hang.detail = "Every stack in full: " + saved;
@@ -149,7 +162,7 @@ void Warden::warn(const Hang& hang, const std::string& saved) {
   // A slow evaluation comes round again, and is no news the second time.
   const std::string place = hang.stacks.empty() ? "" : hang.stacks.front().title;
   if (warnings_.size() >= kMostWarnings || !warnings_.insert(place).second) return;
-  const WatchSpec& watch = node_.spec().watch;
+  const WatchSpec& watch = judge_.limits();
   node_.peers().tell(Job::kEveryNode, kWarningTopic,
                      fmt::format("no progress for {}: {} {}{}", format_duration(watch.warn_after),
                                  hang.summary, describe_policy(watch, judge_.starting()),

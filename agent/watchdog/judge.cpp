@@ -102,6 +102,7 @@ void Judge::note_progress(const Survey& before, Duration elapsed, TimePoint now)
   bool collective = survey_.nccl_moves != before.nccl_moves ||
                     (startup && survey_.store_changes != before.store_changes);
   const bool shared_progress = collective;
+  if (survey_.store_changes != before.store_changes) stored_ = clock_;
   bool progress = false;
   for (size_t index = 0; index < survey_.ranks.size(); ++index) {
     const RankSample& rank = survey_.ranks[index];
@@ -110,9 +111,14 @@ void Judge::note_progress(const Survey& before, Duration elapsed, TimePoint now)
     const bool moved = rank.moves != old.moves || rank.connected != old.connected ||
                        rank.join_timeout != old.join_timeout;
     collective |= moved;
+    if (moved) {
+      memory.move = clock_;
+      memory.credited = false;
+    }
     if (rank.phase_began != old.phase_began) memory.phase = clock_;
     if (rank.beats != old.beats || rank.phase_changes != old.phase_changes) {
       memory.beat = clock_;
+      memory.seen_waiting = memory.credited = false;
       progress = true;
     } else if (sheltered || (standing_[index].waiting && !moved)) {
       memory.beat += elapsed;
@@ -165,15 +171,24 @@ bool Judge::in_timed_phase() const {
       survey_.ranks, [](const RankSample& rank) { return rank.alive() && rank.phase_limit; });
 }
 
-std::optional<Breach> Judge::breach() const {
+std::optional<Breach> Judge::breach(std::optional<int> only) const {
   using Kind = Breach::Kind;
   if (paused()) return std::nullopt;
+  const auto living = [this](auto test) {
+    std::vector<int> ranks;
+    for (const RankSample& rank : survey_.ranks) {
+      if (rank.alive() && test(rank)) ranks.push_back(rank.rank);
+    }
+    return ranks;
+  };
   for (const RankSample& rank : survey_.ranks) {
-    if (!rank.phase_limit || !rank.alive()) continue;
+    if (!rank.phase_limit || !rank.alive() || rank.rank != only.value_or(rank.rank)) continue;
     const Duration limit =
         std::max(from_seconds(std::clamp(*rank.phase_limit, 0.0, 1e9)), shortest_limit_);
-    if (clock_ - memory_[static_cast<size_t>(rank.rank)].phase >= limit)
-      return Breach{Kind::kPhase, limit, rank.rank};
+    if (clock_ - memory_[static_cast<size_t>(rank.rank)].phase < limit) continue;
+    return Breach{Kind::kPhase, limit, rank.rank, living([&rank](const RankSample& other) {
+                    return other.phase_limit && other.phase == rank.phase;
+                  })};
   }
   if (in_timed_phase()) return std::nullopt;
   if (starting()) {
@@ -190,12 +205,22 @@ std::optional<Breach> Judge::breach() const {
   if (since_progress() >= limit) return Breach{Kind::kNoProgress, limit};
   // When all stop together, the first to fall silent is not the one to blame.
   if (since_progress() >= limit / 2) return std::nullopt;
+  const auto silent_for = [this](const RankSample& rank, Duration span) {
+    return rank.beats > 0 && clock_ - memory_[static_cast<size_t>(rank.rank)].beat >= span;
+  };
   for (const RankSample& rank : survey_.ranks) {
-    if (rank.beats > 0 && rank.alive() &&
-        clock_ - memory_[static_cast<size_t>(rank.rank)].beat >= limit)
-      return Breach{Kind::kHeartbeat, limit, rank.rank};
+    if (!rank.alive() || !silent_for(rank, limit) || rank.rank != only.value_or(rank.rank))
+      continue;
+    return Breach{Kind::kHeartbeat, limit, rank.rank, living([&](const RankSample& other) {
+                    return silent_for(other, limit - interval_);
+                  })};
   }
   return std::nullopt;
+}
+
+bool Judge::stands(const Breach& found) const {
+  const auto now = breach(found.rank);
+  return now && now->kind == found.kind;
 }
 
 std::optional<Inquiry> Judge::next_inquiry() {

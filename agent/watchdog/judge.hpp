@@ -18,7 +18,8 @@ struct Breach {
   enum class Kind { kStartup, kNoProgress, kNothingMoves, kHeartbeat, kPhase };
   Kind kind = Kind::kNoProgress;
   Duration limit{};
-  std::optional<int> rank;  ///< For a heartbeat or a phase.
+  std::optional<int> rank;    ///< For a heartbeat or a phase: the first that has run out of it.
+  std::vector<int> suspects;  ///< That rank, and those that are as silent or in the same phase.
 };
 
 /// Why the judge wants the ranks' stacks.
@@ -42,12 +43,21 @@ class Judge {
   /// How often observe() is to be called. A longer gap is taken for a suspension.
   Duration interval() const { return interval_; }
 
-  /// After an inquiry has come out, no other does until review() has been called.
+  /// After an inquiry has come out, no other does until adjourn() has been called.
   std::optional<Inquiry> observe(Survey survey, TimePoint now);
 
-  /// Takes the stacks, by rank. Returns the breach if the job is to be ended.
+  /// Takes the stacks, by rank. Returns the breach if the job is to be ended. An inquiry may have
+  /// several reviews, of better and better stacks.
   std::optional<Breach> review(const std::vector<RankStacks>& stacks);
+  /// Whether what a review has found still holds by the latest survey.
+  bool stands(const Breach& found) const;
+  void adjourn() { open_.reset(); }
 
+  /// The limit that has run out, by the surveys alone. `only` leaves out the other ranks' own.
+  std::optional<Breach> breach(std::optional<int> only = std::nullopt) const;
+
+  /// The limits in force, which in a very large job may be longer than those given.
+  const WatchSpec& limits() const { return spec_; }
   const Survey& survey() const { return survey_; }
   const std::vector<Standing>& standing() const { return standing_; }
   bool starting() const;
@@ -61,8 +71,11 @@ class Judge {
   struct Memory {
     Duration beat{};
     Duration phase{};
-    Duration chatter = -1h;  ///< When it last printed although it only waited.
-    Stack position;          ///< Where it was at the last review since the last collective.
+    Duration move{};            ///< When it last entered a collective, a send or a receive.
+    Duration chatter = -1h;     ///< When it last printed although it only waited.
+    Stack position;             ///< Where it was at the last review since the last collective.
+    bool seen_waiting = false;  ///< At the last review since its last heartbeat.
+    bool credited = false;  ///< For a wait that it may have had, since its last heartbeat or move.
   };
 
   bool paused() const;
@@ -70,9 +83,9 @@ class Judge {
   bool output_counts(const RankSample& rank, const RankSample& before);
   bool nothing_moves() const;
   bool in_timed_phase() const;
-  std::optional<Breach> breach() const;
   std::optional<Inquiry> next_inquiry();
   bool pardons(const Breach& breach, const std::vector<RankStacks>& stacks);
+  void credit_waits(Duration limit, const std::vector<RankStacks>& stacks);
   bool gets_on(const RankSample& rank, const std::vector<RankStacks>& stacks) const;
   bool still_importing(const std::vector<RankStacks>& stacks) const;
   bool still_shutting_down(const std::vector<RankStacks>& stacks) const;
@@ -92,6 +105,7 @@ class Judge {
   Duration progress_{};
   Duration true_progress_{};  ///< Which no pardon moves.
   Duration collective_{};     ///< When a rank last entered one, or the store.
+  Duration stored_{};         ///< When the store last changed.
   Duration motion_{};         ///< When something last might have moved.
   Duration started_{};
 

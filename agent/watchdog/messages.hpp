@@ -24,6 +24,8 @@ enum class Depth {
   kGlance,    ///< No disturbance, and quick.
   kThorough,  ///< No disturbance.
   kFinal,     ///< The job is about to be ended.
+  kReview,    ///< No disturbance: all that may speak for a rank that has run out of a limit.
+  kBrief,     ///< The same, but Python's frames will do for a rank that is not in doubt.
 };
 
 struct Hang {

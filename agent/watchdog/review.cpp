@@ -1,6 +1,5 @@
 // The judge's last look before a kill: what the stacks can say for a job that the counts condemn.
 #include <algorithm>
-#include <utility>
 
 #include "agent/watchdog/judge.hpp"
 
@@ -17,10 +16,14 @@ bool shuts_down(const RankSample& rank, const RankStacks& stacks) {
 }  // namespace
 
 std::optional<Breach> Judge::review(const std::vector<RankStacks>& stacks) {
-  const bool decisive = std::exchange(open_, std::nullopt) == Inquiry::kHang;
+  const bool decisive = open_ == Inquiry::kHang;
   reviewed_ = last_look_;
   // What is missing might have shown a prompt, or been a reason to pardon.
-  if (std::ranges::any_of(stacks, &RankStacks::unknown) && (decisive || attended_)) {
+  const auto missing = [&stacks](const RankSample& rank) {
+    const auto index = static_cast<size_t>(rank.rank);
+    return rank.alive() && index < stacks.size() && stacks[index].unknown;
+  };
+  if ((decisive || attended_) && std::ranges::any_of(survey_.ranks, missing)) {
     retry_at_ = last_look_ + kRetryForStacks;
     return std::nullopt;
   }
@@ -32,25 +35,50 @@ std::optional<Breach> Judge::review(const std::vector<RankStacks>& stacks) {
     for (Memory& memory : memory_) memory.beat = memory.phase = clock_;
   }
   auto found = decisive ? breach() : std::nullopt;
-  if (found && stacks.size() == memory_.size() && pardons(*found, stacks)) found.reset();
+  if (found && stacks.size() == memory_.size()) {
+    if (found->kind == Breach::Kind::kHeartbeat) {
+      credit_waits(found->limit, stacks);
+      found = breach();
+    } else if (pardons(*found, stacks)) {
+      found.reset();
+    }
+  }
+  if (found) return found;  // A second review is to compare with the same positions.
   for (size_t rank = 0; rank < std::min(stacks.size(), memory_.size()); ++rank) {
     memory_[rank].position = essence_of(stacks[rank].main);
   }
-  return found;
+  return std::nullopt;
+}
+
+/// A wait for others is not a rank's own silence. The counts show most waits as they pass; this is
+/// for the rest.
+void Judge::credit_waits(Duration limit, const std::vector<RankStacks>& stacks) {
+  for (size_t index = 0; index < stacks.size(); ++index) {
+    const RankSample& rank = survey_.ranks[index];
+    Memory& memory = memory_[index];
+    if (rank.beats == 0 || clock_ - memory.beat < limit / 2) continue;
+    const bool uncounted = standing_[index].uncounted;
+    // One that goes from collective to collective is in one most of the time.
+    const bool waits =
+        (uncounted || clock_ - memory.move >= limit / 2) && rank.life == Life::kRunning &&
+        (!collective_in(stacks[index].main).empty() || !stacks[index].awaited_key.empty());
+    // One that has finished holds nobody up for as long as the others go on.
+    if (waits || shuts_down(rank, stacks[index])) {
+      memory.beat = clock_;
+      memory.credited = false;
+    } else if (!memory.credited) {
+      // It may have waited until the last thing that could have let it go.
+      const Duration released =
+          memory.seen_waiting ? clock_ : std::max(stored_, uncounted ? collective_ : Duration());
+      memory.credited = released > memory.beat;
+      memory.beat = std::max(memory.beat, released);
+    }
+    memory.seen_waiting = waits;
+  }
 }
 
 bool Judge::pardons(const Breach& breach, const std::vector<RankStacks>& stacks) {
   switch (breach.kind) {
-    case Breach::Kind::kHeartbeat: {
-      const auto rank = static_cast<size_t>(breach.rank.value_or(0));
-      const bool waits =
-          since_collective() >= breach.limit / 2 &&
-          (!collective_in(stacks[rank].main).empty() || !stacks[rank].awaited_key.empty());
-      // One that has finished holds nobody up for as long as the others go on.
-      const bool excused = waits || shuts_down(survey_.ranks[rank], stacks[rank]);
-      if (excused) memory_[rank].beat = clock_;
-      return excused;
-    }
     case Breach::Kind::kNoProgress: {
       if (!still_importing(stacks) && !still_shutting_down(stacks)) return false;
       progress_ = clock_;

@@ -128,7 +128,8 @@ class WatchService final : public Service {
     });
     peers.serve(kGatherTopic, [this](int, const std::string& body, const Peers::Reply& reply) {
       if (!desk_) return reply("[]");
-      const int depth = std::clamp(parse_number<int>(body).value_or(0), 0, 2);
+      const int depth =
+          std::clamp(parse_number<int>(body).value_or(0), 0, static_cast<int>(Depth::kBrief));
       desk_->request(static_cast<Depth>(depth), [this, reply](const std::string& stacks) {
         report();
         reply(stacks);

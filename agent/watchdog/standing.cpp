@@ -26,6 +26,7 @@ std::vector<Standing> standings(const std::vector<RankSample>& ranks) {
     Standing& standing = result.emplace_back();
     for (const GroupCount& group : rank.groups) {
       const Spread& spread = spreads.at(group.id);
+      standing.uncounted |= spread.mixed;
       if (spread.mixed) continue;
       if (group.count > spread.least && standing.ahead_in == nullptr) standing.ahead_in = &group;
       if (group.count > spread.least && standing.operation.empty())

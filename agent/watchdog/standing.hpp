@@ -15,6 +15,7 @@ struct Standing {
   std::string_view operation;  ///< That collective, where NCCL names it.
   bool behind = false;
   bool waiting = false;
+  bool uncounted = false;  ///< It is in a group whose counts do not show who waits.
 };
 
 /// By rank.

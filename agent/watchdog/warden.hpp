@@ -51,7 +51,9 @@ class Warden {
   void aside(Work work, Done done);
 
   void inquire(Inquiry inquiry);
-  void deliberate(Inquiry inquiry, std::vector<RankSample> ranks_then, const Stacks& stacks);
+  void examine(Inquiry inquiry, Depth depth);
+  void deliberate(Inquiry inquiry, Depth depth, std::vector<RankSample> ranks_then,
+                  const Stacks& stacks);
   void warn(const Hang& hang, const std::string& saved);
   void rule(Hang hang);
 

@@ -67,9 +67,17 @@ void Gathering::advance() {
 }
 
 bool Gathering::advance(Target& target, Duration spent, size_t& running) {
+  using Manner = StackReading::Manner;
+  const Subject& subject = subjects_[target.subject];
+  const bool decisive =
+      depth_ != Depth::kGlance && subject.in_doubt && target.pid == subject.trainer;
   if (!target.read && !target.reading && running < kReadersAtOnce) {
-    target.reading = std::make_unique<StackReading>(node_.loop(), node_.children(), target.pid,
-                                                    depth_ == Depth::kFinal);
+    Manner manner = depth_ == Depth::kFinal ? Manner::kFinal : Manner::kGentle;
+    // A prompt of readline's shows in native frames only.
+    if (depth_ == Depth::kBrief && !decisive && ::isatty(STDIN_FILENO) == 0)
+      manner = Manner::kBrief;
+    target.reading =
+        std::make_unique<StackReading>(node_.loop(), node_.children(), target.pid, manner);
     target.starved = target.reading->starved();
     if (target.starved) {
       target.reading.reset();
@@ -77,9 +85,6 @@ bool Gathering::advance(Target& target, Duration spent, size_t& running) {
     }
   }
   if (target.reading) {
-    const Subject& subject = subjects_[target.subject];
-    const bool decisive =
-        depth_ == Depth::kFinal && subject.in_doubt && target.pid == subject.trainer;
     const Duration enough = depth_ == Depth::kThorough || decisive ? kLongestGathering : kHaste;
     if (!target.reading->done() && !(target.reading->begun() && spent >= enough)) {
       ++running;
@@ -91,7 +96,7 @@ bool Gathering::advance(Target& target, Duration spent, size_t& running) {
       return std::ranges::any_of(thread.stack, &Frame::python) || is_leaving(thread.stack);
     });
     if (!enough_known && depth_ == Depth::kFinal) {
-      target.dump = request_dump(target.pid, subjects_[target.subject].folder);
+      target.dump = request_dump(target.pid, subject.folder);
       return target.dump.empty();
     }
   }

@@ -19,14 +19,17 @@ std::string system_call_of(pid_t pid) {
   return read_file(fmt::format("/proc/{}/syscall", pid), 512).value_or("");
 }
 
-StackReading::StackReading(Loop& loop, Children& children, pid_t pid, bool may_interrupt) {
+StackReading::StackReading(Loop& loop, Children& children, pid_t pid, Manner manner) {
+  const char* word = manner == Manner::kFinal   ? "final"
+                     : manner == Manner::kBrief ? "brief"
+                                                : "gentle";
   errno = 0;
   try {
     const Fd memory(::open(fmt::format("/proc/{}/mem", pid).c_str(), O_RDONLY | O_CLOEXEC));
     if (!memory) throw_errno("cannot open its memory");
     Pipe pipe = make_pipe();
-    const Command command{.arguments = {"/proc/self/exe", kUnwindCommand, std::to_string(pid),
-                                        may_interrupt ? "final" : "gentle", system_call_of(pid)},
+    const Command command{.arguments = {"/proc/self/exe", kUnwindCommand, std::to_string(pid), word,
+                                        system_call_of(pid)},
                           .environment = current_environment(),
                           .output = pipe.write.get(),
                           .extra = memory.get()};

@@ -18,8 +18,14 @@ std::string system_call_of(pid_t pid);
 
 class StackReading {
  public:
+  enum class Manner {
+    kBrief,  ///< Native frames only where there are none of Python.
+    kGentle,
+    kFinal,  ///< It may make a system call fail with EINTR.
+  };
+
   /// Starts the child; destruction ends it. If it cannot start, the reading is done and empty.
-  StackReading(Loop& loop, Children& children, pid_t pid, bool may_interrupt);
+  StackReading(Loop& loop, Children& children, pid_t pid, Manner manner);
 
   bool done() const { return done_; }
   /// Whether it could not start for want of descriptors or memory.

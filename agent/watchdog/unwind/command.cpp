@@ -64,7 +64,11 @@ int unwind_command(const std::vector<std::string>& words) {
   const auto python = image.python();
   if (python) {
     threads = read_python_stacks(memory, pid, python->address, python->minor);
-    if (std::ranges::count(threads, pid, &ThreadStack::id) > 0) print_threads(threads);
+    if (std::ranges::count(threads, pid, &ThreadStack::id) > 0) {
+      print_threads(threads);
+      const auto main = std::ranges::find(threads, pid, &ThreadStack::id);
+      if (words[1] == "brief" && !main->stack.empty()) return 0;
+    }
     if (auto spied = ask_py_spy(pid); !spied.empty()) print_threads(threads = std::move(spied));
   }
 

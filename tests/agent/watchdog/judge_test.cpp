@@ -43,7 +43,9 @@ struct JudgedJob {
       const auto inquiry = judge.observe(survey, now);
       if (!inquiry) continue;
       ++inquiries[*inquiry];
-      if (const auto breach = judge.review(stacks)) return breach->kind;
+      found = judge.review(stacks);
+      judge.adjourn();
+      if (found) return found->kind;
     }
     return std::nullopt;
   }
@@ -55,6 +57,7 @@ struct JudgedJob {
   std::optional<double> timeout;
   std::vector<RankStacks> stacks{4};
   std::map<Inquiry, int> inquiries;
+  std::optional<Breach> found;
 };
 
 using Broken = Breach::Kind;
@@ -66,6 +69,7 @@ TEST_CASE("a very large job is surveyed seldom, and no limit is shorter than thr
   const Duration interval = job.judge.interval();
   CHECK(interval >= 10s);
   CHECK(interval < 11s);
+  CHECK(job.judge.limits().hang_timeout == 3 * interval);
   // A node's sample may come just too late for one survey, and then counts in the next.
   int surveys = 0;
   CHECK(!job.pass(1h, [&] {
@@ -225,6 +229,72 @@ TEST_CASE(
   CHECK(job.inquiries[Inquiry::kHang] <= 10);
   job.stacks[1].unknown = false;
   CHECK(job.pass(3s) == Broken::kNoProgress);
+}
+
+/// All have sent a heartbeat, and rank 0 goes on doing so.
+struct EvaluatingJob : JudgedJob {
+  EvaluatingJob() : JudgedJob(kTenSeconds) {
+    step();
+    for (RankSample& rank : survey.ranks) rank.beats = 1;
+  }
+  void send(int rank) {
+    ++survey.ranks[rank].moves;
+    survey.ranks[rank].groups[0].mixed = true;
+  }
+  std::optional<Broken> evaluate(Duration span) {
+    return pass(span, [this] { ++survey.ranks[0].beats; });
+  }
+  const Stack in_barrier{
+      {"barrier", "/v/site-packages/torch/distributed/distributed_c10d.py", 1, true}};
+};
+
+TEST_CASE("a wait that no count shows is not held against a rank's next step") {
+  EvaluatingJob job;
+  const bool at_store = GENERATE(false, true);
+  if (!at_store) job.send(0);
+  for (const int rank : {1, 2, 3}) {
+    if (at_store) job.stacks[rank].awaited_key = "done";
+    if (!at_store) job.stacks[rank].main = job.in_barrier;
+  }
+  CHECK(!job.evaluate(GENERATE(3s, 9s, 19s, 95s)));
+  if (at_store) ++job.survey.store_changes;
+  if (!at_store) job.send(0);
+  job.stacks = std::vector<RankStacks>(4);
+  CHECK(!job.evaluate(9s));
+  CHECK(job.evaluate(12s) == Broken::kHeartbeat);
+}
+
+TEST_CASE("a silent rank that does not wait is ended although the others send on") {
+  EvaluatingJob job;
+  const auto others = [&] {
+    for (const int rank : {0, 2, 3}) job.send(rank), ++job.survey.ranks[rank].beats;
+  };
+  CHECK(job.pass(21s, others) == Broken::kHeartbeat);
+  CHECK(job.found.value_or(Breach()).suspects == std::vector{1});
+}
+
+TEST_CASE("one set of stacks excuses all who wait") {
+  EvaluatingJob job;
+  job.send(0);
+  for (const int rank : {1, 2, 3}) job.stacks[rank].main = job.in_barrier;
+  CHECK(!job.evaluate(15s));
+  CHECK(job.inquiries[Inquiry::kHang] == 1);
+}
+
+TEST_CASE(
+    "an inquiry stays open until it is adjourned, and progress meanwhile undoes its finding") {
+  JudgedJob job(kTenSeconds);
+  job.wait_for(2);
+  const auto look = [&] { return job.judge.observe(job.survey, job.now += job.judge.interval()); };
+  while (look() != Inquiry::kHang) {
+  }
+  const auto breach = job.judge.review(job.stacks);
+  CHECK(breach);
+  CHECK(!look());
+  CHECK(job.judge.stands(breach.value_or(Breach())));
+  job.step();
+  CHECK(!look());
+  CHECK(!job.judge.stands(breach.value_or(Breach())));
 }
 
 }  // namespace

@@ -117,6 +117,27 @@ print("survived", flush=True); time.sleep(3600)"""
     assert spare or "the watchdog lacks the descriptors" in job.err
 
 
+def test_ranks_that_are_excused_for_waiting_are_not_interrupted(muster):
+    muster.script(
+        """
+        import ctypes, os
+        def barrier(pipe):
+            libc, event = ctypes.CDLL(None), ctypes.create_string_buffer(b"\\1", 64)
+            poller = libc.epoll_create1(0)
+            libc.epoll_ctl(poller, 1, os.open(pipe, os.O_RDWR), event)
+            assert libc.epoll_wait(poller, event, 1, -1) == 1, "interrupted"
+        """,
+        "site-packages/torch/distributed/distributed_c10d.py",
+    )
+    os.mkfifo(muster.folder / "pipe")
+    body = """
+sys.path.append("site-packages/torch/distributed"); import distributed_c10d
+beat()
+if RANK: distributed_c10d.barrier("pipe")
+else: meanwhile(beat); open("pipe", "w").write("go")"""
+    assert_healthy(muster.start("--nproc-per-node", 3, *STRICT, script(muster, body), report=True))
+
+
 def test_work_on_the_gpu_alone(muster, tmp_path):
     machine = Machine(tmp_path, gpus=2).gpu(1, use=90, memory_use=40)
     body = "beat(); rest(); print('survived', flush=True); time.sleep(3600)"
