@@ -66,15 +66,30 @@ class Inquest {
 
   const Ranks& waiting() const { return waiting_; }
 
-  Diagnosis conclude(std::optional<int> suspect) const {
-    if (waiting_.empty()) return without_waiters(suspect);
-    const Ranks left = behind(gone_);
-    if (!left.empty()) return departure(left.front());
-    if (!others_.empty()) return lateness(suspect);
-    return gone_.empty() ? deadlock() : departure(gone_.front());
+  Diagnosis conclude(const Ranks& suspects) const {
+    const auto suspected = [&suspects](int rank) {
+      return std::ranges::binary_search(suspects, rank);
+    };
+    // While the others go on, their places say nothing. But a rank that is stopped does not go on.
+    const auto eligible = [&](int rank) { return suspected(rank) || stopped(rank); };
+    if (!waiting_.empty()) {
+      Diagnosis found = with_waiters(suspected);
+      if (suspects.empty() || std::ranges::any_of(waiting_, suspected) ||
+          (found.rank && eligible(*found.rank)))
+        return found;
+    }
+    if (suspects.empty()) return odd_among(others_);
+    Ranks candidates;
+    for (const RankSample& rank : ranks_) {
+      if (eligible(rank.rank)) candidates.push_back(rank.rank);
+    }
+    return odd_among(candidates);
   }
 
  private:
+  using Test = std::function<bool(int)>;
+
+  bool stopped(int rank) const { return sample(rank).life == Life::kStopped; }
   const RankSample& sample(int rank) const { return ranks_[static_cast<size_t>(rank)]; }
   const RankStacks& stacks(int rank) const { return stacks_[static_cast<size_t>(rank)]; }
   const Standing& standing(int rank) const { return standing_[static_cast<size_t>(rank)]; }
@@ -148,14 +163,28 @@ class Inquest {
             kRemedyForLeaving};
   }
 
-  Diagnosis lateness(std::optional<int> suspect) const {
+  Diagnosis with_waiters(const Test& suspected) const {
+    const Ranks left = behind(gone_);
+    if (!left.empty()) return departure(left.front());
+    if (!others_.empty()) return lateness(suspected);
+    return gone_.empty() ? deadlock() : departure(gone_.front());
+  }
+
+  Camps places_of(const Ranks& ranks) const {
+    return camps_of(ranks, [this](int rank) { return at_place(stacks(rank).main); });
+  }
+
+  Diagnosis lateness(const Test& suspected) const {
     Ranks late = others_;
     const auto narrow = [&late](auto keep) {
       if (std::ranges::any_of(late, keep)) std::erase_if(late, std::not_fn(keep));
     };
     narrow([this](int rank) { return sample(rank).life != Life::kRunning; });
     narrow([this](int rank) { return standing(rank).behind; });
-    narrow([suspect](int rank) { return rank == suspect; });
+    narrow(suspected);
+    if (const auto odd = lone_dissenter(places_of(late))) {
+      std::ranges::stable_partition(late, [&odd](int rank) { return rank == odd; });
+    }
     Diagnosis found = accuse(sample(late.front()), stacks(late.front()));
     if (late.size() > 1) {
       found.summary += fmt::format("; {} {} late too", format_ranks({late.begin() + 1, late.end()}),
@@ -208,20 +237,19 @@ class Inquest {
             "same shapes. TORCH_DISTRIBUTED_DEBUG=DETAIL checks each call."};
   }
 
-  Diagnosis without_waiters(std::optional<int> suspect) const {
-    if (others_.empty()) return {Diagnosis::Kind::kUnclear, std::nullopt, "every rank has exited"};
-    const Camps places =
-        camps_of(others_, [this](int rank) { return at_place(stacks(rank).main); });
-    if (const auto rank = odd_one(places, suspect)) return accuse(sample(*rank), stacks(*rank));
+  Diagnosis odd_among(const Ranks& ranks) const {
+    if (ranks.empty()) return {Diagnosis::Kind::kUnclear, std::nullopt, "every rank has exited"};
+    const Camps places = places_of(ranks);
+    if (const auto rank = odd_one(ranks, places)) return accuse(sample(*rank), stacks(*rank));
 
     std::vector<std::string> parts;
-    for (const auto& [place, ranks] : places) {
+    for (const auto& [place, there] : places) {
       if (!place.empty() && parts.size() < kCampsNamed)
-        parts.push_back(format_ranks(ranks) + place);
+        parts.push_back(format_ranks(there) + place);
     }
     const auto starved = [this](int rank) { return waits_for_data_loader(stacks(rank).main); };
-    if (std::ranges::all_of(others_, starved)) {
-      Diagnosis found = accuse(sample(others_[0]), stacks(others_[0]));
+    if (ranks.size() >= others_.size() && std::ranges::all_of(ranks, starved)) {
+      Diagnosis found = accuse(sample(ranks[0]), stacks(ranks[0]));
       return {found.kind, std::nullopt, found.summary + "; so is every other rank", found.remedy};
     }
     return {Diagnosis::Kind::kUnclear, std::nullopt,
@@ -229,20 +257,20 @@ class Inquest {
                 (parts.empty() ? "" : ": " + join(parts, "; "))};
   }
 
-  std::optional<int> odd_one(const Camps& places, std::optional<int> suspect) const {
-    if (others_.size() == 1) return others_.front();
-    const auto stopped = [this](int rank) { return sample(rank).life == Life::kStopped; };
-    if (std::ranges::count_if(others_, stopped) == 1)
-      return *std::ranges::find_if(others_, stopped);
+  std::optional<int> odd_one(const Ranks& ranks, const Camps& places) const {
+    if (ranks.size() == 1) return ranks.front();
+    const Test is_stopped = [this](int rank) { return stopped(rank); };
+    const auto first_stopped = std::ranges::find_if(ranks, is_stopped);
+    if (first_stopped != ranks.end() && !std::ranges::all_of(ranks, is_stopped))
+      return *first_stopped;
     if (const auto dissenter = lone_dissenter(places)) return dissenter;
-    if (suspect) return suspect;
     if (places.size() == 1 && !places[0].first.empty()) return std::nullopt;
 
     const auto step = [this](int rank) { return sample(rank).step.value_or(sample(rank).beats); };
-    const int last = std::ranges::min(others_, {}, step);
+    const int last = std::ranges::min(ranks, {}, step);
     const bool all_beat =
-        std::ranges::all_of(others_, [this](int rank) { return sample(rank).beats > 0; });
-    if (all_beat && std::ranges::count(others_, step(last), step) == 1) return last;
+        std::ranges::all_of(ranks, [this](int rank) { return sample(rank).beats > 0; });
+    if (all_beat && std::ranges::count(ranks, step(last), step) == 1) return last;
     return std::nullopt;
   }
 
@@ -257,9 +285,9 @@ class Inquest {
 }  // namespace
 
 Diagnosis diagnose(const std::vector<RankSample>& ranks, const std::vector<RankStacks>& stacks,
-                   std::optional<int> suspect) {
+                   const std::vector<int>& suspects) {
   const Inquest inquest(ranks, stacks);
-  Diagnosis found = inquest.conclude(suspect);
+  Diagnosis found = inquest.conclude(suspects);
   found.waiters = inquest.waiting();
   return found;
 }

@@ -23,10 +23,10 @@ struct Diagnosis {
   std::vector<int> waiters;
 };
 
-/// Why a job that stands still does so. Both lists are by rank, and of one length. `suspect` is a
-/// rank that has overrun a limit of its own.
+/// Why a job that stands still does so. Both lists are by rank, and of one length. `suspects` are
+/// the ranks, in order, that are held to a limit of their own which has run out.
 Diagnosis diagnose(const std::vector<RankSample>& ranks, const std::vector<RankStacks>& stacks,
-                   std::optional<int> suspect = std::nullopt);
+                   const std::vector<int>& suspects = {});
 
 /// Where one rank is, whatever the others do.
 Diagnosis accuse(const RankSample& rank, const RankStacks& stacks);

@@ -15,9 +15,10 @@ constexpr size_t kFramesInVerdict = 24;
 /// Every node gets a verdict. A group's title still names all its ranks.
 constexpr size_t kRanksInVerdict = 4096;
 
-std::string describe_breach(const Breach& breach, const Scene& scene) {
+std::string describe_breach(const Breach& breach, const Scene& scene, std::optional<int> blamed) {
   const std::string limit = format_duration(breach.limit);
-  const int rank = breach.rank.value_or(0);
+  const bool suspected = blamed && std::ranges::binary_search(breach.suspects, *blamed);
+  const int rank = (suspected ? blamed : breach.rank).value_or(0);
   switch (breach.kind) {
     case Breach::Kind::kStartup:
       return fmt::format("Start-up took more than {} (--startup-timeout).", limit);
@@ -28,8 +29,9 @@ std::string describe_breach(const Breach& breach, const Scene& scene) {
     case Breach::Kind::kHeartbeat:
       return fmt::format("Rank {} sent no heartbeat for {} (--hang-timeout).", rank, limit);
     case Breach::Kind::kPhase:
-      return fmt::format("Phase \"{}\" of rank {} ran over its limit of {}.",
-                         scene.ranks.at(static_cast<size_t>(rank)).phase, rank, limit);
+      return fmt::format("Phase \"{}\" of {} ran over its limit of {}.",
+                         scene.ranks.at(static_cast<size_t>(rank)).phase,
+                         format_ranks(breach.suspects), limit);
   }
   return {};
 }
@@ -37,16 +39,11 @@ std::string describe_breach(const Breach& breach, const Scene& scene) {
 }  // namespace
 
 Hang describe_hang(const Scene& scene, const std::optional<Breach>& breach) {
-  const std::optional<int> suspect = breach ? breach->rank : std::nullopt;
-  Diagnosis found = diagnose(scene.ranks, scene.stacks, suspect);
-  // While the others go on, their places say nothing.
-  if (suspect && std::ranges::count(found.waiters, *suspect) == 0 && found.rank != suspect) {
-    const auto index = static_cast<size_t>(*suspect);
-    found = accuse(scene.ranks.at(index), scene.stacks.at(index));
-  }
+  const Diagnosis found = diagnose(scene.ranks, scene.stacks, breach.value_or(Breach()).suspects);
   Hang hang{.rank = found.rank,
             .host = found.rank ? scene.ranks.at(static_cast<size_t>(*found.rank)).host : "",
-            .summary = found.summary + "." + (breach ? " " + describe_breach(*breach, scene) : ""),
+            .summary = found.summary + "." +
+                       (breach ? " " + describe_breach(*breach, scene, found.rank) : ""),
             .remedy = found.remedy,
             .stacks = group_stacks(scene.stacks, found.rank, false),
             .waiters = found.waiters};

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "agent/watchdog/words.hpp"
 #include "support/catch.hpp"
 
 namespace muster::watchdog {
@@ -295,6 +296,29 @@ TEST_CASE(
   job.step();
   CHECK(!look());
   CHECK(!job.judge.stands(breach.value_or(Breach())));
+}
+
+TEST_CASE("when a phase of several ranks runs over, the one that stands out is named") {
+  JudgedJob job;
+  for (int rank = 0; rank < 4; ++rank) {
+    job.survey.ranks[rank].phase = "save";
+    job.survey.ranks[rank].phase_limit = 3;
+    job.stacks[rank] = {rank, {{"poll", "/home/me/train.py", 8, true}}};
+  }
+  std::optional<int> culprit = 2;
+  SECTION("stopped") { job.survey.ranks[2].life = Life::kStopped; }
+  SECTION("stopped outside it") {
+    job.survey.ranks[2].life = Life::kStopped;
+    job.survey.ranks[2].phase_limit.reset();
+  }
+  SECTION("elsewhere") { job.stacks[2].main[0].line = 5; }
+  SECTION("alone in it, whatever the others do") {
+    for (const int rank : {0, 1, 3}) job.survey.ranks[rank].phase_limit.reset();
+    job.stacks[3].main[0].line = 5;
+  }
+  SECTION("none") { culprit.reset(); }
+  REQUIRE(job.pass(4s) == Broken::kPhase);
+  CHECK(describe_hang({job.survey.ranks, job.stacks}, job.found).rank == culprit);
 }
 
 }  // namespace
