@@ -6,11 +6,6 @@
 namespace muster {
 namespace {
 
-bool shows_steps(const JobHistory& history) {
-  return std::any_of(history.generations.begin(), history.generations.end(),
-                     [](const auto& record) { return record.at(Milestone::Kind::kFirstStep); });
-}
-
 /// Nothing if the wall clock has been set since the job began, and the two times do not compare.
 std::optional<double> moment_of_crash(const IncidentRecord& crash, const GenerationRecord& failed) {
   constexpr double kLongestDoubt = 30;
@@ -20,6 +15,11 @@ std::optional<double> moment_of_crash(const IncidentRecord& crash, const Generat
 }
 
 }  // namespace
+
+bool shows_steps(const JobHistory& history) {
+  return std::any_of(history.generations.begin(), history.generations.end(),
+                     [](const auto& record) { return record.at(Milestone::Kind::kFirstStep); });
+}
 
 double Goodput::ratio() const {
   return total_seconds > 0 ? std::clamp(training_seconds / total_seconds, 0.0, 1.0) : 0;
@@ -57,7 +57,7 @@ Goodput goodput_of(const JobHistory& history) {
 }
 
 std::vector<RecoveryStage> recovery_stages(const IncidentRecord& incident, bool by_our_clock,
-                                           const GenerationRecord& failed,
+                                           bool steps, const GenerationRecord& failed,
                                            const GenerationRecord* next) {
   using Kind = Milestone::Kind;
   std::vector<RecoveryStage> stages;
@@ -69,6 +69,14 @@ std::vector<RecoveryStage> recovery_stages(const IncidentRecord& incident, bool 
     if (reached) stages.push_back({name, std::max(0.0, *end - *reached)});
     reached = std::max(*end, reached.value_or(*end));
   };
+  if (steps && !failed.at(Kind::kFirstStep)) {
+    // The incident before has counted up to the last of these.
+    const std::optional<double> end = reached ? reached : failed.at(Kind::kFailureSeen);
+    if (const auto ready = std::max(failed.at(Kind::kSpawned), failed.at(Kind::kConnected))) {
+      reached = ready;
+      add("setup", end);
+    }
+  }
   add("detect", failed.at(Kind::kFailureSeen));
   add("teardown", failed.at(Kind::kSwept));
   add("release", failed.at(Kind::kReleased));

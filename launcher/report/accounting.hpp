@@ -23,6 +23,9 @@ struct Goodput {
   double ratio() const;
 };
 
+/// Whether any generation has been seen to make a step.
+bool shows_steps(const JobHistory& history);
+
 /// From the generation's first step to its last. Empty, at its end, if it made none.
 TimeSpan training_span(const JobHistory& history, const GenerationRecord& generation);
 
@@ -30,9 +33,10 @@ Goodput goodput_of(const JobHistory& history);
 
 /// The way from `failed`'s last step to the first of `next`, which may be null, as far as it is
 /// known. The time before a milestone that was not seen goes to the stage after it. The
-/// incident's own time counts only if it is `by_our_clock`.
+/// incident's own time counts only if it is `by_our_clock`. In a job that `steps`, a generation
+/// that failed before its first step has lost its set-up too.
 std::vector<RecoveryStage> recovery_stages(const IncidentRecord& incident, bool by_our_clock,
-                                           const GenerationRecord& failed,
+                                           bool steps, const GenerationRecord& failed,
                                            const GenerationRecord* next);
 
 }  // namespace muster

@@ -72,6 +72,14 @@ class EventFolder {
                                    ? open(milestone.generation)
                                    : find_generation(history_.generations, milestone.generation);
     if (record == nullptr) return;
+    if (milestone.kind == Kind::kFirstStep) {
+      const bool first_of_job = !shows_steps(history_);
+      record->milestones[milestone.kind] = time_;  // A later word is a better estimate.
+      if (first_of_job) {
+        for (const IncidentRecord& incident : history_.incidents)
+          update_stages(incident.generation);
+      }
+    }
     record->milestones.try_emplace(milestone.kind, time_);
     if (milestone.kind == Kind::kSwept && !record->ended) record->ended = time_;
     update_stages(milestone.generation - 1);
@@ -142,8 +150,9 @@ class EventFolder {
     IncidentRecord* incident = find_generation(history_.incidents, generation);
     const GenerationRecord* failed = find_generation(history_.generations, generation);
     if (incident == nullptr || failed == nullptr) return;
-    incident->stages = recovery_stages(*incident, incident->host == history_.host, *failed,
-                                       find_generation(history_.generations, generation + 1));
+    incident->stages =
+        recovery_stages(*incident, incident->host == history_.host, shows_steps(history_), *failed,
+                        find_generation(history_.generations, generation + 1));
   }
 
   JobHistory& history_;

@@ -158,5 +158,31 @@ TEST_CASE("the event log is bounded on disk and in memory") {
   remove_tree(folder);
 }
 
+TEST_CASE("a later word on the first step replaces the earlier") {
+  Story job;
+  job.mark(0, {{Mark::kPlanned, 0}, {Mark::kFirstStep, 10}, {Mark::kFirstStep, 60}});
+  job.tell(100, Outcome{});
+  CHECK(goodput_of(job.history).ratio() == Approx(0.4));
+}
+
+TEST_CASE("generations that die before their first step are in the incidents' cost") {
+  const int trains_first = GENERATE(0, 1);
+  Story job;
+  for (int generation = 0; generation < 4; ++generation) {
+    const double start = 20 * generation;
+    job.mark(generation, {{Mark::kPlanned, start}, {Mark::kSpawned, start + 1}});
+    if (generation == 3 || generation < trains_first)
+      job.mark(generation, {{Mark::kFirstStep, start + 1}});
+    if (generation == 3) break;
+    job.mark(generation, {{Mark::kFailureSeen, start + 18}, {Mark::kSwept, start + 20}});
+    job.tell(start + 20, Incident{.generation = generation});
+  }
+  job.tell(100, Outcome{});
+  double lost = 0;
+  for (const IncidentRecord& incident : job.history.incidents) lost += incident.lost_seconds();
+  CHECK(job.history.incidents[1].stages.at(0).name == "setup");
+  CHECK(1 + lost + goodput_of(job.history).training_seconds == Approx(100));
+}
+
 }  // namespace
 }  // namespace muster
