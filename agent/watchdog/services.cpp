@@ -10,6 +10,7 @@
 #include "agent/watchdog/wire.hpp"
 #include "agent/watchdog/words.hpp"
 #include "base/text.hpp"
+#include "rendezvous/loss.hpp"
 
 namespace muster::watchdog {
 namespace {
@@ -25,7 +26,8 @@ class WatchService final : public Service {
     serve_messages();
     node.events().subscribe([this, alive = std::weak_ptr(alive_)](const Event& event) {
       const auto* incident = std::get_if<Incident>(&event);
-      if (incident != nullptr && !alive.expired()) mark_last_progress(*incident);
+      if (incident == nullptr || alive.expired() || !is_current(incident->generation)) return;
+      mark_last_progress(last_progress_before(incident->cause));
     });
   }
 
@@ -33,11 +35,14 @@ class WatchService final : public Service {
     tick_.cancel();
     warden_.reset();
     desk_.reset();
+    if (sentry_) sign_ = sentry_->steps().sign();
     sentry_.reset();
     ras_.reset();
     outlook_ = {};
     last_progress_.reset();
-    stopping_ = false;
+    stopping_.reset();
+    stalled_since_.reset();
+    marked_ = false;
     const JobSpec& spec = node_.spec();
     if (spec.watch.enabled && !spec.environment.contains(kRasVariable)) ras_.emplace(node_.loop());
     ready();
@@ -51,7 +56,7 @@ class WatchService final : public Service {
   }
 
   void started() override {
-    desk_.emplace(node_, sentry_.emplace(node_, gpus_), archive_);
+    desk_.emplace(node_, sentry_.emplace(node_, gpus_, sign_), archive_);
     if (node_.plan()->node_rank == 0) warden_.emplace(node_, ras_ ? &*ras_ : nullptr, archive_);
     looks_ = 0;
     tick_.after(Judge::look_interval(node_.spec().watch), [this] { tick(); });
@@ -61,9 +66,12 @@ class WatchService final : public Service {
     if (sentry_) sentry_->sensors().at(static_cast<size_t>(worker.local_rank)).heard(text);
   }
 
-  void stopping(StopKind /*kind*/) override {
-    stopping_ = true;
-    if (sentry_) report();
+  void stopping(StopKind kind) override {
+    stopping_ = stopping_.value_or(Clock::now());
+    if (!sentry_) return;
+    report();
+    stalled_since_ = sentry_->steps().stalled_since(*stopping_);
+    if (kind == StopKind::kRequested) mark_last_progress(stalled_since_);  // It has no incident.
   }
 
   void explain(Failure& failure) override {
@@ -103,13 +111,13 @@ class WatchService final : public Service {
     report();
     if (!warden_ || !sentry_) return;
     warden_->tick();
-    if (warden_->nccl_has_moved()) sentry_->nccl_has_moved();
+    sentry_->follow_nccl(warden_->nccl_moves());
   }
 
   void report() {
     if (!sentry_ || !desk_) return;
     NodeSample sample = sentry_->look(desk_->has_traced());
-    sample.stopping = stopping_;
+    sample.stopping = stopping_.has_value();
     if (warden_) return warden_->receive(0, std::move(sample));
     node_.peers().tell(0, kSampleTopic, encode(sample));
   }
@@ -177,14 +185,21 @@ class WatchService final : public Service {
     failure.remedy = kRemedyForLeaving;
   }
 
-  void mark_last_progress(const Incident& incident) {
-    const IncidentKind kind = incident.cause.kind;
-    if (!sentry_ || !is_current(incident.generation) ||
-        (kind != IncidentKind::kHang && kind != IncidentKind::kNodeLost))
-      return;
-    if (const auto time = last_progress_ ? last_progress_ : sentry_->last_progress()) {
-      node_.events().publish(Milestone{Milestone::Kind::kLastProgress, incident.generation, *time});
-    }
+  std::optional<TimePoint> last_progress_before(const Failure& cause) const {
+    if (!sentry_) return std::nullopt;
+    const auto seen = last_progress_ ? last_progress_ : sentry_->last_progress();
+    if (cause.kind == IncidentKind::kHang) return seen;
+    if (cause.kind != IncidentKind::kNodeLost) return stalled_since_;
+    // A job that seldom meets was training for as long as it had all its nodes.
+    const Duration silence = was_noticed_at_once(cause) ? 0s : node_.spec().rendezvous.node_timeout;
+    const TimePoint contact = stopping_.value_or(Clock::now()) - silence;
+    return std::max(contact, seen.value_or(sentry_->started()));
+  }
+
+  void mark_last_progress(std::optional<TimePoint> time) {
+    if (!time || std::exchange(marked_, true)) return;
+    node_.events().publish(
+        Milestone{Milestone::Kind::kLastProgress, node_.plan()->generation, *time});
   }
 
   Node& node_;
@@ -192,6 +207,7 @@ class WatchService final : public Service {
   Archive archive_;
   Timer tick_;
   std::shared_ptr<bool> alive_ = std::make_shared<bool>();
+  Steps::Sign sign_ = Steps::Sign::kNone;
 
   // These are one generation's.
   std::optional<RasFollower> ras_;
@@ -201,7 +217,9 @@ class WatchService final : public Service {
   Outlook outlook_;
   std::optional<TimePoint> last_progress_;  ///< The whole job's, in a hang.
   long looks_ = 0;
-  bool stopping_ = false;
+  std::optional<TimePoint> stopping_;       ///< Since when.
+  std::optional<TimePoint> stalled_since_;  ///< If this node's steps had ceased well before that.
+  bool marked_ = false;                     ///< The last progress has been published.
 };
 
 }  // namespace

@@ -30,7 +30,7 @@ class Warden {
   /// Answers kStacksTopic.
   void show_stacks(const Peers::Reply& reply);
 
-  bool nccl_has_moved() const { return judge_.survey().nccl_moves > 0; }
+  long long nccl_moves() const { return judge_.survey().nccl_moves; }
 
  private:
   using Stacks = std::shared_ptr<const std::vector<RankStacks>>;  ///< By rank.

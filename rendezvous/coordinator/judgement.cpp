@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/text.hpp"
+#include "rendezvous/loss.hpp"
 
 namespace muster::rendezvous {
 namespace {
@@ -40,7 +41,7 @@ std::optional<Failure> fate_of(const Chair& chair, size_t node_rank) {
   }
   if (chair.loss) return fate(IncidentKind::kNodeLost, "was lost: " + *chair.loss);
   if (chair.account && chair.account->withdrawn) {
-    return fate(IncidentKind::kNodeLost, "cannot run workers: " + *chair.account->withdrawn);
+    return fate(IncidentKind::kNodeLost, kCannotRunWorkers + *chair.account->withdrawn);
   }
   return std::nullopt;
 }

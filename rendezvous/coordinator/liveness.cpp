@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "rendezvous/coordinator/coordinator.hpp"
+#include "rendezvous/loss.hpp"
 
 namespace muster::rendezvous {
 namespace {
@@ -75,8 +76,7 @@ void Coordinator::drop_the_lost(TimePoint now) {
     if (node.link == kToOwnMember) continue;
     if (node.dead) {
       const bool idle = !generations_->is_seated(node);
-      if (idle || reached(*node.dead + kGuardianSweep, now))
-        lost.emplace_back(&node, "its agent died");
+      if (idle || reached(*node.dead + kGuardianSweep, now)) lost.emplace_back(&node, kAgentDied);
       continue;
     }
     const bool silent = reached(node.heard + terms_.node_timeout, now);
@@ -109,7 +109,7 @@ void Coordinator::settle_inheritance(TimePoint now) {
   if (!predecessor_) return;
   const bool dead = setup_.dead == predecessor_->id;
   if (dead && reached(setup_.dead_since + kGuardianSweep, now)) {
-    generations_->lose_predecessor(*predecessor_, "its agent died", true);
+    generations_->lose_predecessor(*predecessor_, kAgentDied, true);
   }
   const bool written_off = dead || (ledger_.leased && now >= quiet_);
   const bool absent = roster_.find(predecessor_->id) == nullptr;

@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "rendezvous/loss.hpp"
 #include "rendezvous/member/member.hpp"
 
 namespace muster::rendezvous {
@@ -145,11 +146,12 @@ void Member::give_up(const std::string& why, int exit_code) {
     return finish(std::move(unconfirmed));
   }
   if (seated()) {
-    out_.add(
-        Incident{.generation = ledger_.generation,
-                 .cause = {.kind = IncidentKind::kNodeLost,
-                           .host = ledger_.leader.host,
-                           .summary = fmt::format("Contact with {} was lost.", counterpart())}});
+    const std::string how = contains(why, kIsGone) ? fmt::format(": it {}", kIsGone) : "";
+    out_.add(Incident{
+        .generation = ledger_.generation,
+        .cause = {.kind = IncidentKind::kNodeLost,
+                  .host = ledger_.leader.host,
+                  .summary = fmt::format("Contact with {} was lost{}.", counterpart(), how)}});
   }
   finish({Outcome::Kind::kFailed, exit_code, ledger_.restarts, why});
 }

@@ -11,8 +11,6 @@ namespace {
 constexpr Duration kGpuReadingLasts = 2s;
 /// A driver that has not answered for this long tells nothing of the present.
 constexpr Duration kGpuReadingExpires = 30s;
-/// The first collectives may only set the model up, so a heartbeat is waited for a little.
-constexpr int kLooksBeforeFirstStep = 3;
 
 TimePoint from_monotonic(double seconds, TimePoint earliest) {
   const double latest = to_seconds(Clock::now().time_since_epoch());
@@ -21,8 +19,12 @@ TimePoint from_monotonic(double seconds, TimePoint earliest) {
 
 }  // namespace
 
-Sentry::Sentry(Node& node, GpuSampler& gpus)
-    : node_(node), sampler_(gpus), first_beat_(node.loop()), answering_(node.loop()) {
+Sentry::Sentry(Node& node, GpuSampler& gpus, Steps::Sign expected)
+    : node_(node),
+      sampler_(gpus),
+      steps_(expected),
+      first_beat_(node.loop()),
+      answering_(node.loop()) {
   for (const Worker& worker : node.workers()) sensors_.emplace_back(node, worker);
   paces_.resize(sensors_.size());
   await_first_beat();
@@ -41,7 +43,7 @@ NodeSample Sentry::look(bool unwinding) {
     track_pace(local, now);
   }
   if (moved) node_.job().progressed();
-  if (moved && !stepped_) ++moving_looks_;
+  note_steps(now);
   if (node_.spec().watch.enabled && std::ranges::any_of(sample.ranks, &RankSample::unseen) &&
       !std::exchange(complained_, true)) {
     node_.events().publish(
@@ -57,9 +59,12 @@ NodeSample Sentry::look(bool unwinding) {
 /// A beat carries no time, so the first is looked for more often than the rest.
 void Sentry::await_first_beat() {
   const TimePoint now = Clock::now();
-  if (std::ranges::any_of(sensors_, &RankSensor::has_beaten)) return first_step(now);
+  if (std::ranges::any_of(sensors_, &RankSensor::has_beaten)) {
+    steps_.beat(now);
+    return mark_first_step(false);
+  }
   const Duration pause = 10ms + (now - started_) / 20;
-  if (!stepped_ && pause < 500ms) first_beat_.after(pause, [this] { await_first_beat(); });
+  if (pause < 500ms) first_beat_.after(pause, [this] { await_first_beat(); });
 }
 
 void Sentry::mark_milestones() {
@@ -72,23 +77,39 @@ void Sentry::mark_milestones() {
     node_.events().publish(Milestone{Milestone::Kind::kConnected, node_.plan()->generation,
                                      from_monotonic(last, started_)});
   }
-  if (std::ranges::any_of(sensors_, &RankSensor::has_beaten)) first_step(Clock::now());
-  if (moving_looks_ >= kLooksBeforeFirstStep) conclude();
+  mark_first_step(false);
 }
 
-void Sentry::conclude() {
-  std::optional<double> last;
-  for (const RankSensor& sensor : sensors_) last = std::max(last, sensor.counts().first_at);
-  if (last) first_step(from_monotonic(*last, started_));
+void Sentry::note_steps(TimePoint now) {
+  Totals totals;
+  std::optional<double> first_at;
+  for (const RankSensor& sensor : sensors_) {
+    totals.beats += static_cast<unsigned long long>(sensor.sample().beats);
+    totals.moves += static_cast<unsigned long long>(sensor.sample().moves);
+    totals.bursts += static_cast<unsigned long long>(sensor.sample().bursts);
+    first_at = std::max(first_at, sensor.counts().first_at);
+  }
+  const Totals before = std::exchange(totals_, totals);
+  const TimePoint meanwhile = now - (now - std::exchange(looked_, now)) / 2;
+  if (totals.beats != before.beats) steps_.beat(now);
+  if (totals.bursts != before.bursts) steps_.output(now);
+  if (totals.moves == before.moves) return;
+  steps_.collective(before.moves == 0 && first_at ? from_monotonic(*first_at, started_)
+                                                  : meanwhile);
 }
 
-void Sentry::nccl_has_moved() {
-  if (!connected_) first_step(Clock::now());
+void Sentry::conclude() { mark_first_step(true); }
+
+void Sentry::follow_nccl(long long moves) {
+  if (std::exchange(nccl_moves_, moves) == moves || connected_) return;
+  steps_.collective(Clock::now());
+  mark_first_step(true);  // NCCL is asked seldom, and its counts have already changed once.
 }
 
-void Sentry::first_step(TimePoint time) {
-  if (std::exchange(stepped_, true)) return;
-  node_.events().publish(Milestone{Milestone::Kind::kFirstStep, node_.plan()->generation, time});
+void Sentry::mark_first_step(bool ended) {
+  const auto time = steps_.first(ended);
+  if (!time || std::exchange(first_step_, time) == time) return;
+  node_.events().publish(Milestone{Milestone::Kind::kFirstStep, node_.plan()->generation, *time});
 }
 
 std::optional<TimePoint> Sentry::last_progress() const {

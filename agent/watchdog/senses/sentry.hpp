@@ -9,25 +9,29 @@
 #include "agent/gpus/sampler.hpp"
 #include "agent/service.hpp"
 #include "agent/watchdog/senses/rank_sensor.hpp"
+#include "agent/watchdog/steps.hpp"
 
 namespace muster::watchdog {
 
 class Sentry {
  public:
   /// Once the workers have started. `gpus` samples the layout's GPUs, and must outlive it.
-  Sentry(Node& node, GpuSampler& gpus);
+  /// `expected` is what the steps of earlier generations have shown in.
+  Sentry(Node& node, GpuSampler& gpus, Steps::Sign expected);
 
   std::deque<RankSensor>& sensors() { return sensors_; }
 
   /// Looks at every worker, and publishes the milestones that they have passed.
   NodeSample look(bool unwinding);
 
-  /// For workers that show no counts of their own, that is the first step.
-  void nccl_has_moved();
+  /// NCCL's moves are the steps of workers that show no counts of their own.
+  void follow_nccl(long long moves);
   /// The generation is ending: what is known of its first step is all that will be.
   void conclude();
   /// When a worker last moved, as far as this node can tell.
   std::optional<TimePoint> last_progress() const;
+  const Steps& steps() const { return steps_; }
+  TimePoint started() const { return started_; }
 
   /// Calls `reply` within a second with the answer to kRanksTopic.
   void report(const Outlook& outlook, Peers::Reply reply);
@@ -38,7 +42,15 @@ class Sentry {
     long long step;
   };
 
-  void first_step(TimePoint time);
+  /// Sums over the workers, which are only compared, and may wrap.
+  struct Totals {
+    unsigned long long beats = 0;
+    unsigned long long moves = 0;
+    unsigned long long bursts = 0;
+  };
+
+  void note_steps(TimePoint now);
+  void mark_first_step(bool ended);
   void await_first_beat();
   void mark_milestones();
   bool sample_gpus();
@@ -56,9 +68,12 @@ class Sentry {
   TimePoint gpus_time_;
   TimePoint started_ = Clock::now();
   bool connected_ = false;
-  bool stepped_ = false;
   bool complained_ = false;
-  int moving_looks_ = 0;
+  Steps steps_;
+  Totals totals_;
+  long long nccl_moves_ = 0;
+  TimePoint looked_ = started_;
+  std::optional<TimePoint> first_step_;  ///< As last published.
   Timer first_beat_;
 
   std::map<int, std::string> waiting_;

@@ -75,7 +75,7 @@ void Sentry::answer() {
     } else if (const auto waits = waiting_.find(rank.rank); waits != waiting_.end()) {
       status.state = "waiting";
       status.detail = waits->second;
-    } else if (!stepped_ && !sensor.last_move() && rank.plain_bursts < kBurstsThatEndStartup) {
+    } else if (!first_step_ && !sensor.last_move() && rank.plain_bursts < kBurstsThatEndStartup) {
       status.state = "starting";
     } else if (sensor.last_move() && !rank.phase_limit &&
                now - std::max(sensor.last_move(), sensor.last_output()).value_or(now) >

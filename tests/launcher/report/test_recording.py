@@ -1,11 +1,13 @@
 """What --report and the event log say of real jobs."""
 
 import json
+import os
 import signal
 
 import pytest
 from support.jobs import until
 from support.live import start_idlers
+from support.nodes import Nodes, free_port
 
 CRASHES_ONCE = """
     import os, time, muster
@@ -61,6 +63,48 @@ def test_the_report_accounts_for_a_jobs_time_and_the_event_log_agrees(muster):
     summary = muster.run("report", job.report_path).out
     assert summary.startswith("succeeded after ")
     assert all(part in summary for part in ("crash of rank 1", "teardown", "goodput", "bad batch"))
+
+
+@pytest.mark.parametrize(
+    "end",
+    ["raise ValueError", "print('stalled', flush=True); time.sleep(3600)"],
+    ids=["crash", "stop"],
+)
+def test_a_stall_before_a_crash_or_a_stop_is_not_training(muster, end):
+    script = muster.script(f"""
+        import time, muster
+        for step in range(20): muster.heartbeat(step); time.sleep(0.05)
+        time.sleep(3)
+        {end}
+    """)
+    job = muster.start(script, report=True)
+    if "stalled" in end:
+        job.expect("^stalled")
+        job.signal(signal.SIGTERM)
+    (generation,) = job.wait().report["generations"]
+    marks = generation["milestones"]
+    assert marks["last_progress"] < marks["failure_seen"] - 2
+    trained = marks["last_progress"] - marks["first_step"]
+    assert generation["training_seconds"] == pytest.approx(trained, abs=1e-3)
+
+
+@pytest.mark.parametrize("lost", [0, 1])
+def test_training_lasts_until_the_last_contact_with_a_lost_node(muster, lost):
+    script = muster.script("""
+        import time, muster
+        muster.heartbeat()
+        for step in range(10**6): print("step", step, flush=True); time.sleep(0.1)
+    """)
+    flags = ("--nnodes", 2, "--master-port", free_port(), "--rdzv-conf", "join_timeout=2")
+    job = Nodes(muster, *flags, "--node-timeout", 3, program=[script])
+    nodes = [job.start(None, "--node-rank", rank) for rank in range(2)]
+    for node in nodes:
+        node.expect("^step 10")
+    os.kill(nodes[lost].pid, signal.SIGKILL)
+    report = nodes[1 - lost].wait().report
+    assert report["incidents"][0]["kind"] == "node_lost"
+    marks = report["generations"][0]["milestones"]
+    assert marks["last_progress"] >= marks["failure_seen"], report["incidents"]
 
 
 def test_an_earlier_report_is_replaced_at_once_and_a_draft_outlives_all_of_muster(muster):

@@ -1,0 +1,81 @@
+#include "agent/watchdog/steps.hpp"
+
+#include <algorithm>
+
+namespace muster::watchdog {
+namespace {
+
+/// In sightings: the fewest that show a pace, a run that is surely training, and how many are kept.
+constexpr long long kShowsPace = 3;
+constexpr size_t kSustained = 8;
+constexpr size_t kEarlySightings = 64;
+
+constexpr Duration kShortestSetup = 1s;
+constexpr Duration kShortestStall = 2s;
+/// Output that begins this shortly before a failure may be its traceback.
+constexpr Duration kLastWords = 2s;
+
+}  // namespace
+
+void Steps::Rhythm::add(TimePoint time) {
+  if (count++ == 0) first = last = time;
+  longest_pause = std::max(longest_pause, time - last);
+  last = time;
+}
+
+void Steps::beat(TimePoint time) { beats_.add(time); }
+
+void Steps::collective(TimePoint time) {
+  if (early_.size() == kEarlySightings) return collectives_.add(time);
+  early_.push_back(time);
+  collectives_ = {};
+  for (size_t index = end_of_setup(); index < early_.size(); ++index)
+    collectives_.add(early_[index]);
+}
+
+void Steps::output(TimePoint time) {
+  if (time - printed_ >= kLastWords) {
+    printed_before_ = printed_;
+    spell_began_ = time;
+  }
+  printed_ = time;
+}
+
+/// Set-up is a few collectives and then a pause, far longer than those between the steps after it.
+size_t Steps::end_of_setup() const {
+  const auto pause_before = [this](size_t index) { return early_[index] - early_[index - 1]; };
+  size_t start = 0;
+  for (size_t next = 1; next + kShowsPace <= early_.size() && next - start < kSustained; ++next) {
+    Duration later{};
+    for (size_t index = next + 1; index < std::min(early_.size(), next + kSustained); ++index) {
+      later = std::max(later, pause_before(index));
+    }
+    if (pause_before(next) > std::max(kShortestSetup, 3 * later)) start = next;
+  }
+  return start;
+}
+
+Steps::Sign Steps::sign() const {
+  if (beats_.count > 0) return Sign::kHeartbeats;
+  return std::max(expected_, collectives_.count >= kShowsPace ? Sign::kCollectives : Sign::kNone);
+}
+
+std::optional<TimePoint> Steps::first(bool ended) const {
+  if (beats_.count > 0) return beats_.first;
+  if (expected_ == Sign::kHeartbeats) return std::nullopt;
+  // Some jobs meet once and then work apart.
+  const long long needed = ended && expected_ == Sign::kNone ? 1 : kShowsPace;
+  return collectives_.count >= needed ? std::optional(collectives_.first) : std::nullopt;
+}
+
+std::optional<TimePoint> Steps::stalled_since(TimePoint end) const {
+  const Rhythm& steps = beats_.count > 0 ? beats_ : collectives_;
+  if (steps.count < kShowsPace) return std::nullopt;
+  TimePoint last = steps.last;
+  if (beats_.count == 0)
+    last = std::max(last, end - spell_began_ < kLastWords ? printed_before_ : printed_);
+  const bool overdue = end - last > std::max(kShortestStall, 2 * steps.longest_pause);
+  return overdue ? std::optional(last) : std::nullopt;
+}
+
+}  // namespace muster::watchdog
