@@ -9,6 +9,7 @@
 #include "agent/watchdog/wire.hpp"
 #include "agent/watchdog/words.hpp"
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "base/trace.hpp"
 #include "rendezvous/store/server.hpp"
 
@@ -123,6 +124,7 @@ void Warden::deliberate(Inquiry inquiry, Depth depth, std::vector<RankSample> ra
   if (over_) return;
   // Only a job that gentle reading has found no excuse for is disturbed.
   if (breach && depth != Depth::kFinal) return examine(inquiry, Depth::kFinal);
+  if (inquiry == Inquiry::kHang && judge_.breach()) explain_delay(*stacks);
   if (const auto rank = judge_.attended_rank(); rank && !attended) {
     judge_.adjourn();
     return node_.events().publish(
@@ -167,6 +169,21 @@ void Warden::warn(const Hang& hang, const std::string& saved) {
                      fmt::format("no progress for {}: {} {}{}", format_duration(watch.warn_after),
                                  hang.summary, describe_policy(watch, judge_.starting()),
                                  saved.empty() ? "" : " Stacks: " + saved));
+}
+
+void Warden::explain_delay(const std::vector<RankStacks>& stacks) {
+  std::vector<int> missing;
+  for (const RankSample& rank : ranks_) {
+    if (rank.alive() && stacks[static_cast<size_t>(rank.rank)].unknown)
+      missing.push_back(rank.rank);
+  }
+  if (missing.empty() || std::exchange(delay_explained_, true)) return;
+  node_.peers().tell(
+      Job::kEveryNode, kWarningTopic,
+      fmt::format("the job seems to hang, but is not ended until the stacks of {} can "
+                  "be read: the agent there does not answer, or lacks descriptors "
+                  "(ulimit -n) or memory",
+                  format_ranks(missing)));
 }
 
 void Warden::rule(Hang hang) {

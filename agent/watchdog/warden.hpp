@@ -55,6 +55,7 @@ class Warden {
   void deliberate(Inquiry inquiry, Depth depth, std::vector<RankSample> ranks_then,
                   const Stacks& stacks);
   void warn(const Hang& hang, const std::string& saved);
+  void explain_delay(const std::vector<RankStacks>& stacks);
   void rule(Hang hang);
 
   Node& node_;
@@ -72,6 +73,7 @@ class Warden {
   TimePoint left_at_;
   Outlook outlook_;
   std::set<std::string> warnings_;
+  bool delay_explained_ = false;
   bool straggler_found_ = false;
   bool over_ = false;  ///< The generation is being ended, for whatever reason.
 };

@@ -114,7 +114,7 @@ print("survived", flush=True); time.sleep(3600)"""
     job.expect("^survived")
     resource.prlimit(agent, resource.RLIMIT_NOFILE, limits)
     assert "train.py:" in job.wait(124).report["incidents"][0]["summary"]
-    assert spare or "the watchdog lacks the descriptors" in job.err
+    assert "ulimit -n" in job.err
 
 
 def test_ranks_that_are_excused_for_waiting_are_not_interrupted(muster):
