@@ -12,7 +12,8 @@ muster_room_headers(rendezvous rendezvous_headers)
 muster_room_headers(base base_headers)
 file(GLOB sources CONFIGURE_DEPENDS session/*.cpp progress/*.cpp)
 add_library(muster_worker STATIC ${sources}
-  ../rendezvous/store/client.cpp ../rendezvous/store/client_socket.cpp ../base/fd.cpp)
+  ../rendezvous/store/client.cpp ../rendezvous/store/client_socket.cpp ../base/fd.cpp
+  ../base/shared_memory.cpp)
 add_library(muster::worker ALIAS muster_worker)
 set_target_properties(muster_worker PROPERTIES EXPORT_NAME worker)
 target_include_directories(muster_worker

@@ -1,13 +1,8 @@
 #include "agent/pages/worker_page.hpp"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/fd.hpp"
 #include "base/text.hpp"
 #include "worker_api/layout/page.hpp"
 
@@ -15,12 +10,6 @@ namespace muster {
 namespace {
 
 std::string page_path(const Worker& worker) { return worker.runtime_folder + "/page"; }
-
-layout::Page* map_page(const Fd& file) {
-  void* memory =
-      ::mmap(nullptr, sizeof(layout::Page), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
-  return memory == MAP_FAILED ? nullptr : static_cast<layout::Page*>(memory);
-}
 
 std::optional<Phase> phase_on(const layout::Page& page) {
   if (page.phase_depth <= 0) return std::nullopt;
@@ -43,26 +32,22 @@ std::optional<Phase> phase_on(const layout::Page& page) {
 
 WorkerPage WorkerPage::create(Worker& worker) {
   const std::string path = page_path(worker);
-  const Fd file(::open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-  // Written, not just sized: on a full disk a store to a hole would be a SIGBUS.
   const layout::Page blank;
-  const bool written =
-      file && write_all(file.get(), {reinterpret_cast<const char*>(&blank), sizeof blank});
-  layout::Page* page = written ? map_page(file) : nullptr;
-  if (page == nullptr) throw_errno("cannot make the page for heartbeats, " + path);
+  SharedMemory memory =
+      create_shared_memory(path.c_str(), {reinterpret_cast<const char*>(&blank), sizeof blank});
+  if (!memory) throw_errno("cannot make the page for heartbeats, " + path);
   worker.command.environment["MUSTER_PAGE"] = path;
-  return WorkerPage(page);
+  return WorkerPage(std::move(memory));
 }
 
 std::optional<WorkerPage> WorkerPage::open(const Worker& worker) {
-  const Fd file(::open(page_path(worker).c_str(), O_RDWR | O_CLOEXEC));
-  struct stat status {};
-  const bool whole = file && ::fstat(file.get(), &status) == 0 &&
-                     static_cast<size_t>(status.st_size) >= sizeof(layout::Page);
-  layout::Page* page = whole ? map_page(file) : nullptr;
-  if (page == nullptr) return std::nullopt;
-  return WorkerPage(page);
+  SharedMemory memory = open_shared_memory(page_path(worker).c_str(), sizeof(layout::Page));
+  if (!memory) return std::nullopt;
+  return WorkerPage(std::move(memory));
 }
+
+WorkerPage::WorkerPage(SharedMemory memory)
+    : memory_(std::move(memory)), page_(static_cast<layout::Page*>(memory_.get())) {}
 
 PageReading WorkerPage::read() const {
   PageReading reading{.beats = page_->beats};
@@ -92,7 +77,5 @@ void WorkerPage::release(int64_t last_passed) {
 void WorkerPage::abort() { page_->aborted = 1; }
 pid_t WorkerPage::stop_pid() const { return static_cast<pid_t>(page_->stop_pid); }
 bool WorkerPage::has_own_handler() const { return page_->own_handler != 0; }
-
-void WorkerPage::Unmap::operator()(layout::Page* page) const { ::munmap(page, sizeof *page); }
 
 }  // namespace muster

@@ -4,11 +4,11 @@
 #include <sys/types.h>
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 
 #include "agent/worker.hpp"
+#include "base/shared_memory.hpp"
 #include "base/time.hpp"
 
 namespace muster {
@@ -55,12 +55,10 @@ class WorkerPage {
   bool has_own_handler() const;
 
  private:
-  struct Unmap {
-    void operator()(layout::Page* page) const;
-  };
-  explicit WorkerPage(layout::Page* page) : page_(page) {}
+  explicit WorkerPage(SharedMemory memory);
 
-  std::unique_ptr<layout::Page, Unmap> page_;
+  SharedMemory memory_;
+  layout::Page* page_;
 };
 
 }  // namespace muster

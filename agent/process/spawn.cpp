@@ -47,6 +47,12 @@ std::vector<char*> to_pointers(const std::vector<std::string>& words) {
   return pointers;
 }
 
+std::vector<std::string> to_assignments(const Environment& environment) {
+  std::vector<std::string> variables;
+  for (const auto& [name, value] : environment) variables.push_back(name + "=" + value);
+  return variables;
+}
+
 bool place_descriptors(std::array<int, 4> sources) {
   // A source may sit on another's target, so the low ones move out of the way first.
   for (int& source : sources) {
@@ -113,8 +119,7 @@ pid_t spawn(const Command& command) {
   if (!null) throw_spawn_error(program, errno, true);
   const auto or_null = [&](int fd) { return fd >= 0 ? fd : null.get(); };
 
-  std::vector<std::string> variables;
-  for (const auto& [name, value] : command.environment) variables.push_back(name + "=" + value);
+  const std::vector<std::string> variables = to_assignments(command.environment);
   ExecPlan plan{.path = path->c_str(),
                 .arguments = to_pointers(command.arguments),
                 .variables = to_pointers(variables),
@@ -138,6 +143,12 @@ pid_t spawn(const Command& command) {
   if (code == 0) return pid;
   if (pid > 0) ::waitpid(pid, nullptr, 0);
   throw_spawn_error(program, code, true);
+}
+
+void become(const std::string& path, const Command& command) {
+  const std::vector<std::string> variables = to_assignments(command.environment);
+  ::execve(path.c_str(), to_pointers(command.arguments).data(), to_pointers(variables).data());
+  throw_spawn_error(path, errno, true);
 }
 
 Exit to_exit(int wait_status) {

@@ -25,6 +25,9 @@ class SpawnError : public Error {
 /// child is killed when the calling thread ends.
 pid_t spawn(const Command& command);
 
+/// Replaces this process by the program at `path`, with the command's arguments and environment.
+[[noreturn]] void become(const std::string& path, const Command& command);
+
 /// From a status of waitpid.
 Exit to_exit(int wait_status);
 

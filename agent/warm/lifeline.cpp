@@ -1,16 +1,14 @@
 #include "agent/warm/lifeline.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/mman.h>
 
 #include <cerrno>
 
 #include "agent/process/spawn.hpp"
 #include "base/error.hpp"
-#include "base/fd.hpp"
 #include "base/files.hpp"
 #include "base/procfs.hpp"
+#include "base/shared_memory.hpp"
 #include "base/text.hpp"
 #include "base/trace.hpp"
 
@@ -21,13 +19,9 @@ constexpr size_t kLifelineBytes = 64;  // As in _warm/linux.py.
 static_assert(sizeof(pthread_mutex_t) <= kLifelineBytes);
 
 std::shared_ptr<pthread_mutex_t> make_shared_mutex(const std::string& path) {
-  const Fd file(::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  // Written, not just sized: on a full disk a store to a hole would be a SIGBUS.
-  if (!file || !write_all(file.get(), std::string(kLifelineBytes, '\0'))) return nullptr;
-  void* memory = ::mmap(nullptr, kLifelineBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
-  if (memory == MAP_FAILED) return nullptr;
-  std::shared_ptr<pthread_mutex_t> mutex(static_cast<pthread_mutex_t*>(memory),
-                                         [](void* mapped) { ::munmap(mapped, kLifelineBytes); });
+  const auto mutex = std::static_pointer_cast<pthread_mutex_t>(
+      std::shared_ptr<void>(create_shared_memory(path.c_str(), std::string(kLifelineBytes, '\0'))));
+  if (!mutex) return nullptr;
   pthread_mutexattr_t kind;
   ::pthread_mutexattr_init(&kind);
   ::pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED);

@@ -90,15 +90,7 @@ void become_srun(const Command& command, int nodes) {
         "it with srun, or give --standalone",
         count_of(nodes, "node")));
   }
-  std::vector<std::string> variables;
-  for (const auto& [name, value] : command.environment) variables.push_back(name + "=" + value);
-  const auto pointers = [](const std::vector<std::string>& words) {
-    std::vector<char*> list(words.size() + 1);
-    for (size_t i = 0; i < words.size(); ++i) list[i] = const_cast<char*>(words[i].c_str());
-    return list;
-  };
-  ::execve(path->c_str(), pointers(command.arguments).data(), pointers(variables).data());
-  throw_errno("cannot start " + *path);
+  become(*path, command);
 }
 
 AfterJob requeue_after_warning(const Environment& environment) {

@@ -11,12 +11,10 @@ hosts, but for muster's runtime folder: as on real machines, no host sees anothe
 import os
 import shutil
 import subprocess
-import tempfile
-from pathlib import Path
 
 import pytest
 
-from support.daemons import SYSTEM_PATH, end_all_on, processes_on, start_daemon
+from support.daemons import SYSTEM_PATH, Servers, processes_on
 from support.jobs import MUSTER, until
 from support.network import Network
 
@@ -90,47 +88,38 @@ class Batch:
         return int(fields["ExitCode"].split(":")[0])
 
 
-class Cluster:
+class Cluster(Servers):
     def __init__(self, nodes):
         if not all(
             shutil.which(name, path=SYSTEM_PATH) for name in ("slurmctld", "slurmd", "srun")
         ):
             pytest.skip("SLURM is not installed (slurmctld, slurmd and slurm-client)")
-        # The paths of SLURM's sockets must be short.
-        self._folder = tempfile.TemporaryDirectory(prefix="slurm", dir="/tmp")
-        self.folder = Path(self._folder.name)
+        super().__init__(Network(), "slurm")
+        self._node_count = nodes
         self.env = {
             "SLURM_CONF": str(self.folder / "slurm.conf"),
             "PATH": f"{MUSTER.parent}:{os.environ['PATH']}",
             "MUSTER_RUNTIME_DIR": str(self.folder / "local"),
         }
-        self._daemons = []
-        self.network = Network()
-        try:
-            self._bring_up(nodes)
-        except BaseException:
-            self.close()
-            raise
 
-    def _bring_up(self, nodes):
-        for name, text in configuration(self.folder, nodes).items():
+    def _bring_up(self):
+        for name, text in configuration(self.folder, self._node_count).items():
             (self.folder / name).write_text(text)
         for gpu, device in enumerate(["/dev/null", "/dev/zero"]):
             (self.folder / f"gpu{gpu}").symlink_to(device)
         self.login = self.network.add("login")
-        self.nodes = [self.network.add(f"node{number + 1}") for number in range(nodes)]
+        self.nodes = [self.network.add(f"node{number + 1}") for number in range(self._node_count)]
         for name in ["state", "local", *(node.name for node in self.nodes)]:
             (self.folder / name).mkdir()
         for host in self.network.hosts:
             host.run(f"mount -t tmpfs -o mode=700 local {self.folder}/local")
             program = ["slurmctld", "-i"] if host is self.login else ["slurmd"]
-            log = self.folder / f"{host.name}.log"
-            self._daemons.append(start_daemon(host, [*program, "-D"], log, self.env))
+            self._start_daemon(host, [*program, "-D"], self.env)
         until(self._idle, f"idle nodes; see {self.folder}")
 
     def _idle(self):
         for daemon, host in zip(self._daemons, self.network.hosts):
-            assert daemon.poll() is None, (self.folder / f"{host.name}.log").read_text()
+            assert daemon.poll() is None, self._log_of(host).read_text()
         states = self.ask("sinfo", "--noheader", "--Node", "--format=%T").split()
         return states == ["idle"] * len(self.nodes)
 
@@ -168,16 +157,3 @@ class Cluster:
         if jobs := self.queue():
             self.ask("scancel", "--quiet", *jobs)
             until(lambda: not self.queue(), "an empty queue")
-
-    def close(self):
-        end_all_on(self.network.hosts)
-        for daemon in self._daemons:
-            daemon.wait()
-        self.network.close()
-        self._folder.cleanup()
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.close()

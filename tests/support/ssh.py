@@ -4,40 +4,34 @@ import getpass
 import os
 import shutil
 import subprocess
-import tempfile
-from pathlib import Path
 
 import pytest
 
-from support.daemons import SYSTEM_PATH, end_all_on, processes_on, start_daemon
+from support.daemons import SYSTEM_PATH, Servers, processes_on
 from support.jobs import until
 from support.network import Network
 
 
-class SshHosts:
+class SshHosts(Servers):
     """The hosts' names are known to ssh's configuration alone, as aliases often are."""
 
     def __init__(self, *names):
         self._sshd = shutil.which("sshd", path=SYSTEM_PATH)
         if not self._sshd or not shutil.which("ssh"):
             pytest.skip("OpenSSH is not installed (openssh-server and openssh-client)")
-        self._folder = tempfile.TemporaryDirectory(prefix="ssh")
-        self.folder = Path(self._folder.name)
+        super().__init__(Network(names=False), "ssh")
+        self._names = names
         self.config = self.folder / "ssh_config"
         self.user = getpass.getuser()
         #: With this, plain `ssh` reads our configuration and none of the user's.
         self.env = {"PATH": f"{self.folder}/bin:{os.environ['PATH']}"}
-        self._daemons = []
-        self.network = Network(names=False)
-        try:
-            self.desk = self.network.add("desk")
-            self.hosts = [self.network.add(name) for name in names]
-            self._configure()
-            for host in self.hosts:
-                self._serve(host)
-        except BaseException:
-            self.close()
-            raise
+
+    def _bring_up(self):
+        self.desk = self.network.add("desk")
+        self.hosts = [self.network.add(name) for name in self._names]
+        self._configure()
+        for host in self.hosts:
+            self._serve(host)
 
     def _configure(self):
         key = self.folder / "key"  # The user's, and every host's.
@@ -61,9 +55,8 @@ class SshHosts:
 
     def _serve(self, host):
         host.run("mount -t tmpfs run /run; mkdir -m 755 /run/sshd")
-        log = self.folder / f"{host.name}.log"
-        daemon = start_daemon(host, [self._sshd, "-De", "-f", self.folder / "sshd_config"], log)
-        self._daemons.append(daemon)
+        daemon = self._start_daemon(host, [self._sshd, "-De", "-f", self.folder / "sshd_config"])
+        log = self._log_of(host)
         until(lambda: "listening" in log.read_text() or daemon.poll() is not None, "sshd")
         assert daemon.poll() is None, log.read_text()
 
@@ -76,16 +69,3 @@ class SshHosts:
         """What runs on any host, but for the listening servers."""
         listeners = {daemon.pid for daemon in self._daemons}
         return [one for one in processes_on(self.network.hosts) if one.pid not in listeners]
-
-    def close(self):
-        end_all_on(self.network.hosts)
-        for daemon in self._daemons:
-            daemon.wait()
-        self.network.close()
-        self._folder.cleanup()
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.close()

@@ -20,7 +20,7 @@ from importlib.util import cache_from_source, source_hash
 from typing import Any, Callable, Iterable, Iterator, NoReturn
 
 from . import linux
-from .places import Places, names_in, package_of
+from .places import Places, absolute_name, names_in
 
 _MOST_COMPILERS = 8
 _RECORD = 128  # Bytes for a module's name in the queue.
@@ -30,8 +30,7 @@ _IMPORT = r"(?m)^(?:from +(\.*)([\w.]*) +import +(\([^)]*\)|.*)|import +([\w., ]
 def imports_in(source: str, package: str) -> Iterator[str]:
     """What may be modules among the unindented imports, with the packages above them."""
     for dots, origin, names, plain in re.findall(_IMPORT, source):
-        above = package.rsplit(".", len(dots) - 1)[0] if dots else ""
-        origin = ".".join(filter(None, [above, origin]))
+        origin = absolute_name(origin, len(dots), package)
         for module in [origin] if origin else re.findall(r"(?:^|,) *([\w.]+)", plain):
             parts = module.split(".")
             yield from (".".join(parts[:depth]) for depth in range(1, len(parts) + 1))
@@ -86,13 +85,9 @@ class _Workshop:
         return f"{self._folder}/{digest.hex()}"
 
     def _source_of(self, module: str) -> str | None:
-        spec = self._places.find(package_of(module))
-        if not spec or not self._places.is_installed(module):
+        if not self._places.is_installed(module):
             return None
-        top = next(
-            iter(spec.submodule_search_locations or [os.path.splitext(spec.origin or "")[0]])
-        )
-        stem = os.path.join(top, *module.split(".")[1:])
+        stem = self._places.stem(module)
         return next(filter(os.path.isfile, [f"{stem}/__init__.py", f"{stem}.py"]), None)
 
     def _compile(self, module: str, seen: set[str]) -> None:

@@ -16,6 +16,12 @@ def package_of(name: str) -> str:
     return name.partition(".")[0]
 
 
+def absolute_name(module: str | None, level: int, package: str) -> str:
+    """Of a module that `package` imports from, behind so many dots."""
+    above = package.rsplit(".", level - 1)[0] if level else ""
+    return ".".join(filter(None, [above, module]))
+
+
 def in_site(path: str) -> bool:
     return not _SITES.isdisjoint(path.split(os.sep))
 
@@ -93,6 +99,14 @@ class Places:
             return True
         paths = [spec.origin] if spec.origin else spec.submodule_search_locations or []
         return all(self._holds(path) for path in paths)
+
+    def stem(self, name: str) -> str | None:
+        """A package's folder, or a module's file without its suffix, whether or not it exists."""
+        spec = self.find(package_of(name))
+        if spec is None:
+            return None
+        tops = spec.submodule_search_locations or [os.path.splitext(spec.origin or "")[0]]
+        return os.path.join(next(iter(tops)), *name.split(".")[1:])
 
     def is_own(self, name: str) -> bool:
         return self.find(package_of(name)) is not None and not self.is_installed(name)

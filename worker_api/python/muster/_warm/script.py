@@ -10,7 +10,7 @@ import ast
 import os
 from typing import Iterable, NamedTuple, Union
 
-from .places import Places, package_of, stamp
+from .places import Places, absolute_name, package_of, stamp
 
 _MOST_SOURCE = 1 << 20
 # Any of these in a script that imports torch makes torch import its compiler, late.
@@ -120,15 +120,12 @@ class Script:
 
     def _follow(self, name: str, sure: bool, is_main: bool = False) -> bool:
         """Reads one of the user's modules and the packages above it. True if it is a package."""
-        parts = name.split(".")
-        spec = self._places.find(parts[0])
-        if spec is None:
+        path = self._places.stem(name)
+        if path is None:
             return False
-        folders = spec.submodule_search_locations or [os.path.splitext(spec.origin or "")[0]]
-        base = os.path.dirname(next(iter(folders)))
-        for depth in range(1, len(parts) + 1):
-            path = os.path.join(base, *parts[:depth])
-            self._read(f"{path}/__init__.py", _Scope(".".join(parts[:depth]), False), sure)
+        parts = name.split(".")
+        for package in (".".join(parts[:depth]) for depth in range(1, len(parts) + 1)):
+            self._read(f"{self._places.stem(package)}/__init__.py", _Scope(package, False), sure)
         if not os.path.isdir(path):
             self._read(f"{path}.py", _Scope(name.rpartition(".")[0], is_main), sure)
         return os.path.isdir(path)
@@ -157,8 +154,7 @@ class Script:
             for alias in node.names:
                 self._import(alias.name, (), sure)
         elif isinstance(node, ast.ImportFrom):
-            above = scope.package.rsplit(".", node.level - 1)[0] if node.level else ""
-            module = ".".join(filter(None, [above, node.module]))
+            module = absolute_name(node.module, node.level, scope.package)
             if module:
                 self._import(module, tuple(alias.name for alias in node.names), sure)
         elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
