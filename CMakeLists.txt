@@ -5,6 +5,7 @@ option(MUSTER_TESTS "Build the tests and benchmarks" OFF)
 option(MUSTER_EXAMPLES "Build the examples" ON)
 option(MUSTER_PORTABLE "Link everything but the C library into the binary" ON)
 option(MUSTER_UNITY "Compile each folder as one unit, which is several times quicker" ON)
+option(MUSTER_WHOLE_ROOMS "Make those units top-level folders: less work, on fewer cores" OFF)
 set(MUSTER_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)

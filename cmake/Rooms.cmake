@@ -7,14 +7,17 @@ function(muster_room_headers room out)
   set(${out} ${root} PARENT_SCOPE)
 endfunction()
 
-# Compiles the sources under each subfolder of `root` as one unit. Names that are local to a file
-# must therefore differ within such a subfolder.
+# Compiles the sources under each subfolder of `root` as one unit, or with MUSTER_WHOLE_ROOMS all of
+# them. Names that are local to a file must therefore differ within a room.
 function(muster_join_by_folder target root)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${MUSTER_UNITY} UNITY_BUILD_MODE GROUP)
   foreach(source IN LISTS ARGN)
     file(RELATIVE_PATH relative ${root} ${source})
     string(REGEX MATCH "^[^/]+/" folder ${relative})
     string(REPLACE "/" "" folder "${folder}")
+    if(MUSTER_WHOLE_ROOMS)
+      set(folder "")
+    endif()
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP "${target}_${folder}")
   endforeach()
 endfunction()

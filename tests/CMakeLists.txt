@@ -4,7 +4,7 @@ find_package(Catch2 REQUIRED)
 
 add_library(test_main STATIC support/catch_main.cpp)
 target_link_libraries(test_main PUBLIC Catch2::Catch2)
-target_compile_options(test_main PRIVATE -O0)
+target_compile_options(test_main PRIVATE -O0 -fno-sanitize=all)
 target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(test_main PUBLIC
   CATCH_CONFIG_FAST_COMPILE MUSTER_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")

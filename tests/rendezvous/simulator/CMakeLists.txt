@@ -20,6 +20,7 @@ foreach(scenario IN LISTS scenarios)
   add_test(NAME scenario.${name} COMMAND simulator play ${scenario})
 endforeach()
 
-if(NOT MUSTER_SANITIZE)
+# The planted copies take the place of some of the room's units.
+if(NOT MUSTER_SANITIZE AND NOT MUSTER_WHOLE_ROOMS)
   include(PlantedBugs.cmake)
 endif()
