@@ -1,36 +1,73 @@
 #include "base/connection.hpp"
 
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <climits>
 
 namespace muster {
+namespace {
 
-Listener::Listener(Loop& loop, Fd socket, std::function<void(Fd)> on_accept)
+int first_reserved_descriptor() {
+  const long limit = std::min<long>(descriptor_limit(), INT_MAX);
+  return static_cast<int>(limit - std::min(limit / 8, 64L));
+}
+
+}  // namespace
+
+Listener::Listener(Loop& loop, Fd socket, std::function<void(Fd)> on_accept,
+                   std::function<void(const std::string&)> on_shortage)
     : crowd_(loop.crowd()),
       socket_(std::move(socket)),
       watch_(loop, socket_.get()),
       pause_(loop),
-      on_accept_(std::move(on_accept)) {
+      on_accept_(std::move(on_accept)),
+      on_shortage_(std::move(on_shortage)),
+      reserve_from_(on_shortage_ ? first_reserved_descriptor() : INT_MAX) {
   watch_.while_readable([this] { accept_some(); });
 }
 
 void Listener::accept_some() {
   constexpr int kPerTurn = 64;  // A flood of clients must leave the loop time for other work.
   for (int i = 0; i < kPerTurn; ++i) {
+    if (!has_room()) return pause();
     Fd client(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (client) {
+      near_reserve_ |= client.get() + 1 >= reserve_from_;
       crowd_.heard_newcomer();
       on_accept_(std::move(client));
     } else if (errno == EAGAIN) {
       return;
     } else if (errno != ECONNABORTED && errno != EINTR) {
-      watch_.while_readable(nullptr);
-      pause_.after(100ms, [this] { watch_.while_readable([this] { accept_some(); }); });
-      return;
+      near_reserve_ |= errno == EMFILE;
+      return pause();
     }
   }
+}
+
+// A new descriptor is always the lowest free one.
+bool Listener::has_room() {
+  if (!near_reserve_) return true;
+  const Fd lowest(::fcntl(socket_.get(), F_DUPFD_CLOEXEC, 0));
+  if (lowest && lowest.get() < reserve_from_) return true;
+  pollfd waiting{.fd = socket_.get(), .events = POLLIN};
+  if (on_shortage_ && ::poll(&waiting, 1, 0) == 1) {
+    std::exchange(on_shortage_, nullptr)(fmt::format(
+        "new connections must wait, since muster may open only {} files here; raise the hard limit "
+        "(ulimit -Hn)",
+        descriptor_limit()));
+  }
+  return false;
+}
+
+void Listener::pause() {
+  watch_.while_readable(nullptr);
+  pause_.after(100ms, [this] { watch_.while_readable([this] { accept_some(); }); });
 }
 
 Connection::Connection(Loop& loop, Fd socket, Handlers handlers, size_t max_queued)

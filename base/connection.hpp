@@ -15,18 +15,28 @@ namespace muster {
 class Listener {
  public:
   /// `on_accept` gets each connection, non-blocking. It must not destroy the listener.
-  Listener(Loop& loop, Fd socket, std::function<void(Fd)> on_accept);
+  ///
+  /// With `on_shortage`, connections wait rather than take the process's last descriptors: an
+  /// eighth of the limit, and at most 64. It gets a warning for the user the first time that one
+  /// does.
+  Listener(Loop& loop, Fd socket, std::function<void(Fd)> on_accept,
+           std::function<void(const std::string&)> on_shortage = nullptr);
 
   int fd() const { return socket_.get(); }
 
  private:
   void accept_some();
+  bool has_room();
+  void pause();
 
   Crowd& crowd_;
   Fd socket_;
   FdWatch watch_;
   Timer pause_;
   std::function<void(Fd)> on_accept_;
+  std::function<void(const std::string&)> on_shortage_;
+  int reserve_from_;
+  bool near_reserve_ = false;
 };
 
 /// One connected socket. Callbacks come from the loop, never from inside send(), and may destroy

@@ -40,12 +40,14 @@ bool write_all(int fd, std::string_view bytes) {
   return true;
 }
 
+long descriptor_limit() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  return static_cast<long>(limit.rlim_cur);
+}
+
 long original_descriptor_limit() {
-  static const long original = [] {
-    rlimit limit{};
-    ::getrlimit(RLIMIT_NOFILE, &limit);
-    return static_cast<long>(limit.rlim_cur);
-  }();
+  static const long original = descriptor_limit();
   return original;
 }
 
@@ -58,9 +60,7 @@ long raise_descriptor_limit() {
 }
 
 void reserve_descriptors(long count) {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  const long room = std::min({count, static_cast<long>(limit.rlim_cur), 1L << 18});
+  const long room = std::min({count, descriptor_limit(), 1L << 18});
   const Fd unused(::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, static_cast<int>(room - 1)));
 }
 

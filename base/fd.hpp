@@ -40,6 +40,9 @@ void set_nonblocking(int fd);
 /// Blocks until all is written, also on a non-blocking descriptor. False, with errno, on failure.
 bool write_all(int fd, std::string_view bytes);
 
+/// The soft limit on descriptors.
+long descriptor_limit();
+
 /// Raises the soft limit on descriptors to the hard one, and returns it.
 long raise_descriptor_limit();
 

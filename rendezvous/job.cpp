@@ -75,8 +75,9 @@ class JoinedJob final : public Job {
     Fd socket = listen_tcp(
         {"127.0.0.1", config_.endpoints.empty() ? uint16_t{} : config_.endpoints[0].port});
     const Endpoint address = local_endpoint(socket.get());
-    store_only_.emplace(loop_, std::move(socket),
-                        [this](Fd client) { offer_to_store(std::move(client)); });
+    store_only_.emplace(
+        loop_, std::move(socket), [this](Fd client) { offer_to_store(std::move(client)); },
+        [this](const std::string& text) { listener_.notice(text, true); });
     take_part(address, {});
   }
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "rendezvous/protocol/codec.hpp"
@@ -16,11 +15,7 @@ constexpr size_t kMaxQueued = 2 * kMaxMessageBytes;
 constexpr size_t kMaxWarnings = 8;
 
 /// Strangers must leave descriptors for the job.
-size_t max_guests() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  return std::min<size_t>(limit.rlim_cur / 2, kMaxNodes);
-}
+size_t max_guests() { return std::min<size_t>(descriptor_limit() / 2, kMaxNodes); }
 
 }  // namespace
 
@@ -52,7 +47,8 @@ void Switchboard::serve(Fd socket) {
   // it.
   const int off = 0;
   ::setsockopt(socket.get(), IPPROTO_TCP, TCP_QUICKACK, &off, sizeof off);
-  listeners_.emplace_back(loop_, std::move(socket), [this](Fd peer) { accept(std::move(peer)); });
+  listeners_.emplace_back(
+      loop_, std::move(socket), [this](Fd peer) { accept(std::move(peer)); }, handlers_.on_warning);
 }
 
 void Switchboard::accept(Fd socket) {

@@ -3,10 +3,13 @@
 import os
 import shutil
 import socket
+import struct
 import subprocess
 
 import pytest
 from support.jobs import BUILD, MUSTER
+
+GREETING = struct.pack("<BIB4s", 0, 0x3C85F7CE, 13, b"ping")  # As a client of the store opens.
 
 
 def under(limit):
@@ -123,3 +126,23 @@ def test_idle_and_garbled_clients_of_the_store_do_not_stop_supervision(muster):
     job.wait(6)
     for client in clients:
         client.close()
+
+
+def test_clients_of_the_store_leave_the_agent_some_descriptors(muster):
+    worker = 'echo "port $MASTER_PORT"; read -r _'
+    job = muster.start(
+        *("--no-python", "sh", "-c", worker), prefix=under("ulimit -n 128"), stdin=subprocess.PIPE
+    )
+    port = int(job.expect(r"port (\d+)")[0])
+    clients = [socket.create_connection(("127.0.0.1", port)) for _ in range(130)]
+    for client in clients:
+        client.sendall(GREETING)
+    job.expect(r"new connections must wait, .* only 128 files .*ulimit -Hn")
+    assert "running" in muster.start("status").wait(0).out
+    for client in clients[:-1]:
+        client.close()
+    assert clients[-1].recv(4) == b"ping"
+    clients[-1].close()
+    job.process.stdin.write(b"\n")
+    job.process.stdin.close()
+    job.wait(0)
