@@ -23,11 +23,17 @@ constexpr int kMostDeaths = 3;
 constexpr int kMostRenewals = 2;  ///< For one start.
 constexpr Duration kLongestWait = 600s;
 constexpr Duration kLongestSave = 1s;
+constexpr Duration kLongestUnwinding = 2s;
 
 class WarmService : public Service {
  public:
   explicit WarmService(Node& node) : node_(node), deadline_(node.loop()), save_(node.loop()) {
     make_template();
+  }
+
+  /// An import that is killed may leave a lock file, on which the next run would wait for ever.
+  ~WarmService() override {
+    if (template_ && loading_) template_->interrupt(kLongestUnwinding);
   }
 
   bool start_workers(const Started& started) override {

@@ -1,6 +1,7 @@
 #include "agent/warm/template_process.hpp"
 
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -55,6 +56,12 @@ void TemplateProcess::send(std::string_view text, const std::vector<int>& descri
   }
   if (::sendmsg(socket_.get(), &message, MSG_NOSIGNAL) < 0)
     throw_errno("cannot reach the template");
+}
+
+void TemplateProcess::interrupt(Duration patience) {
+  ::shutdown(socket_.get(), SHUT_WR);
+  pollfd closed{.fd = socket_.get(), .events = POLLRDHUP};
+  ::poll(&closed, 1, static_cast<int>(patience / 1ms));
 }
 
 void TemplateProcess::receive() {

@@ -29,6 +29,9 @@ class TemplateProcess {
   /// Never blocks. Throws Error if the template has gone, or too much is waiting for it.
   void send(std::string_view text, const std::vector<int>& descriptors = {});
 
+  /// Hangs up, which interrupts an import, and blocks until that has unwound or `patience` is over.
+  void interrupt(Duration patience);
+
  private:
   void receive();
   void read_output();

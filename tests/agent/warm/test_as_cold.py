@@ -102,19 +102,22 @@ def test_endings(muster, install, ending, status):
         assert (muster.folder / "library.txt").read_text() == "flushed;" * 2
 
 
-@pytest.mark.parametrize(("hook", "status"), [("sys.excepthook", 1), ("lambda *_: exit(5)", 5)])
-def test_a_crash_in_a_process_group_saves_all_and_skips_destructors(muster, install, hook, status):
+@pytest.mark.parametrize(
+    ("before", "status"),
+    [("pass", 1), ("gc.freeze()", 1), ("die = exit; sys.excepthook = lambda *_: die(5)", 5)],
+)
+def test_a_crash_in_a_group_saves_all_and_skips_destructors(muster, install, before, status):
     for package in ("torch", "torch/distributed"):
         install(f"{package}/__init__")
     install("torch/distributed/distributed_c10d", "def is_initialized(): return True")
     install("heavy", "import atexit; atexit.register(print, 'library at exit')")
     script = muster.script(f"""
-        import gzip, sys, heavy, torch.distributed.distributed_c10d
+        import gc, gzip, sys, heavy, torch.distributed.distributed_c10d
         class Group:
             def __del__(self): print("destructor")
         group, log, archive = Group(), open("log", "w"), gzip.open("log.gz", "wt")
         log.write("plain"), archive.write("packed")
-        sys.excepthook = {hook}
+        {before}
         raise ValueError("boom")
     """)
     job = muster.run("--warm", script, status=status)
@@ -160,6 +163,35 @@ def test_seeds_differ_unless_they_were_chosen(muster, install):
     assert [len(set(column)) for column in zip(*rows)] == [3, 3, 3, 3, 1, 1]
 
 
+def test_what_the_script_sets_up_before_an_import_meets_it_in_that_order(muster, install):
+    install(
+        "library",
+        """
+        from builtins import open as opener
+        import logging, multiprocessing, random
+        log = logging.getLogger("library")
+        log.addHandler(logging.StreamHandler())
+        ids = [random.getrandbits(24) for _ in range(700)]
+        multiprocessing.get_start_method()
+        """,
+    )
+    script = muster.script("""
+        import logging.config, multiprocessing, os, random, sys
+        logging.config.dictConfig({"version": 1})
+        multiprocessing.set_start_method("spawn")
+        random.seed(0)
+        sys.stderr = sys.stdout
+        import library
+        library.log.warning("heard")
+        print(random.random(), multiprocessing.get_start_method(), library.opener is open)
+        os.write(2, b"warm" * library.warm())
+    """)
+    cold, warm = both_ways(muster, script)
+    assert warm.out == cold.out
+    assert cold.out.startswith("heard\n")
+    assert warm.expect("^warm")
+
+
 def test_a_blas_pool_has_its_threads_again(muster, install):
     script = muster.script("""
         import os, heavy, numpy
@@ -198,11 +230,18 @@ def test_an_interpreter_behind_a_wrapper(muster, install):
     assert muster.run("--warm", script, env={"PYTHON_EXEC": wrapper}).out == "True False yes\n"
 
 
-def test_a_temporary_folder_from_import_time_outlives_a_generation(muster, install):
-    install("scratch", "import tempfile; folder = tempfile.TemporaryDirectory()")
+@pytest.mark.parametrize(
+    "making",
+    [
+        "kept = tempfile.TemporaryDirectory(); folder = kept.name",
+        "folder = tempfile.mkdtemp(); atexit.register(shutil.rmtree, folder)",
+    ],
+)
+def test_a_temporary_folder_from_import_time_outlives_a_generation(muster, install, making):
+    install("scratch", f"import atexit, shutil, tempfile; {making}")
     script = muster.script("""
         import os, scratch
-        print(scratch.warm(), os.path.isdir(scratch.folder.name))
+        print(scratch.warm(), os.path.isdir(scratch.folder))
         raise SystemExit(os.environ["MUSTER_GENERATION"] == "0")
     """)
     assert muster.run("--warm", "--max-restarts=1", script).out == "True True\n" * 2

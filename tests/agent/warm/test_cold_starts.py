@@ -4,12 +4,22 @@ import os
 import signal
 import sys
 
+import psutil
 from support.jobs import until
 
 WAITING = """
     import os, time, heavy
     print("generation", os.environ["MUSTER_GENERATION"], heavy.warm(), os.getpid())
     time.sleep(600)
+"""
+
+BUILDING = """
+    import os, time
+    try:
+        os.mkdir("lock")
+        time.sleep(600)
+    finally:
+        os.rmdir("lock")
 """
 
 
@@ -39,13 +49,28 @@ def test_an_import_that_never_ends_in_the_template(muster, install):
     job.expect("generation 0 False")
 
 
-def test_a_stop_while_the_template_loads_starts_no_worker(muster, install):
-    install("heavy", "import time; open('loading', 'w').close(); time.sleep(600)")
+def test_a_stop_while_the_template_loads_leaves_no_worker_and_no_lock(muster, install):
+    install("heavy", BUILDING)
     job = muster.start("--warm", muster.script("print('ran'); import heavy"))
-    until((muster.folder / "loading").exists)
+    until((muster.folder / "lock").exists)
     job.signal(signal.SIGTERM)
     assert job.wait(128 + signal.SIGTERM).out == ""
     assert job.processes() == []
+    assert not (muster.folder / "lock").exists()
+
+
+def test_a_loading_template_outlives_neither_agent_nor_guardian(muster, install):
+    install("heavy", BUILDING)
+    install(
+        "slow", "import time; time.sleep(0.4)"
+    )  # After so long, the template moves to its fork.
+    job = muster.start("--warm", muster.script("import slow, heavy"))
+    until((muster.folder / "lock").exists)
+    guardian, agent = psutil.Process(job.process.pid), job.agent()
+    for end in (psutil.Process.suspend, psutil.Process.kill):
+        end(guardian), end(agent)
+    job.wait()
+    until(lambda: job.processes() == [], "the template's end")
 
 
 def test_an_interpreter_that_ignores_the_template_runs_the_script_only_once(muster):

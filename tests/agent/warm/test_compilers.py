@@ -42,7 +42,7 @@ def test_the_template_takes_the_compilers_work_and_warnings_are_kept(muster, pac
 
 
 def test_a_file_that_changes_after_it_was_compiled_is_compiled_again(muster, install, package):
-    edit = "open(__file__.replace('gate', 'far'), 'w').write('def where(): return 1')"
+    edit = "open(__file__.replace('gate', 'far'), 'a').write('\\ndef where(): return 1')"
     install("big/gate", f"{GATE}\n    {edit}")
     assert muster.run("--warm", muster.script("import big; print(big.near.where())")).out == "1\n"
 

@@ -45,6 +45,23 @@ def test_it_is_remembered_across_runs_of_the_same_command_only(muster, install):
     assert runs == ["False False\n", "True False\n", "False False\n"]
 
 
+@pytest.mark.parametrize("module", ["patch", "net.patch"])
+@pytest.mark.parametrize("patch", ["net.precision = 8", "net.Layer.forward = lambda: 8"])
+def test_a_patch_that_an_option_brought_in_goes_with_the_option(muster, install, module, patch):
+    install("net/__init__", "precision = 32\nclass Layer:\n  def forward(): return precision")
+    install(module.replace(".", "/"), f"import net; {patch}")
+    script = muster.script(f"""
+        import os, net
+        if os.path.exists("option"):
+            import {module}
+        print(net.Layer.forward(), net.warm())
+    """)
+    option = muster.script("", "option")
+    assert muster.run("--warm", script).out == "8 True\n"
+    option.unlink()
+    assert muster.run("--warm", script).out == "32 True\n"
+
+
 @pytest.mark.parametrize("damage", ["{", "[]", '{"command": 1, "setup": 2, "imported": [3]}'])
 def test_a_damaged_memory_is_ignored(muster, install, damage):
     install("late")
@@ -81,12 +98,14 @@ def test_the_template_catches_up_while_the_workers_run(muster, install):
             "the script now sets other variables",
         ),
         ("os.mkdir('site-packages/heavy-2.dist-info')", "True 1 2", "packages have been installed"),
+        ("os.utime('site-packages/heavy-1.dist-info', (1, 1))", "True 1 2", "have been installed"),
     ],
-    ids=["module", "script", "shadow", "setting", "upgrade"],
+    ids=["module", "script", "shadow", "setting", "upgrade", "rebuild"],
 )
 def test_edits_take_effect_in_the_next_generation(muster, install, edit, after, reason):
     install("heavy", "import os; size = os.getenv('SIZE', 1)")
     muster.script("size = 2", "model.py")
+    (muster.folder / "site-packages/heavy-1.dist-info").mkdir()
     job = muster.run("--warm", "--max-restarts=1", muster.script(EDITING), env={"EDIT": edit})
     assert job.out == f"True 1 2\n{after}\n"
     assert reason in job.err if reason else "new template" not in job.err

@@ -3,12 +3,19 @@
 import subprocess
 
 import pytest
+from support.jobs import until
 
 UNFIT = {
     "rank": ("import os; os.environ.get('RANK')", "reads RANK"),
     "gpus": ("import os; 'CUDA_VISIBLE_DEVICES' in os.environ", "reads CUDA_VISIBLE_DEVICES"),
     "search": ("import os; [k for k in os.environ if k.startswith('MASTER_')]", "reads MASTER_"),
     "copy": ("import os; settings = dict(os.environ)", "keeps a copy of the environment"),
+    "inner copy": (
+        "import argparse, os; settings = argparse.Namespace(all=[os.environ.copy()])",
+        "keeps a copy of the environment",
+    ),
+    "lock": ("import multiprocessing; lock = multiprocessing.Lock()", "makes shared memory"),
+    "logging": ("import logging; logging.basicConfig()", "sets up the root logger"),
     "thread": (
         "import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()",
         "starts a thread",
@@ -43,6 +50,59 @@ def test_a_search_of_the_environment_for_other_settings_keeps_nothing_out(muster
         "bar", "import os\nown = dict(\n  (k, v) for k, v in os.environ.items() if 'BAR_' in k)"
     )
     assert muster.run("--warm", muster.script("import bar; print(bar.warm())")).out == "True\n"
+
+
+def test_a_copy_of_the_environment_that_is_dropped_keeps_nothing_out(muster, install):
+    install("tool", "import os; cycle = [os.environ.copy()]; cycle.append(cycle); del cycle")
+    assert muster.run("--warm", muster.script("import tool; print(tool.warm())")).out == "True\n"
+
+
+def test_a_module_that_notes_the_rank_of_the_group_or_draws_numbers(muster, install):
+    install("rank", "import torch.distributed as d; own = d.is_initialized() and d.get_rank()")
+    install("weights", "import torch; drawn = torch.rand(1).item()")
+    script = muster.script("""
+        import torch, torch.distributed as dist
+        dist.init_process_group("gloo")
+        torch.manual_seed(0)
+        import heavy, rank, weights
+        print(heavy.warm(), rank.own, round(weights.drawn, 3))
+        dist.destroy_process_group()
+    """)
+    job = muster.run("--warm", "--nproc-per-node=2", script)
+    assert sorted(job.out.splitlines()) == ["True 0 0.496", "True 1 0.496"]
+    assert "rank asks for the process group" in job.err
+    assert "draws from the global generator of torch" in job.err
+
+
+@pytest.mark.parametrize("catch", ["ImportError", "BaseException"])
+def test_a_refused_import_lets_go_of_its_lock_file(muster, install, catch):
+    install(
+        "built",
+        f"""
+        import os
+        os.mkdir("lock")
+        try:
+            os.getenv("RANK")
+        except {catch}:
+            pass
+        finally:
+            os.rmdir("lock")
+        """,
+    )
+    job = muster.run("--warm", muster.script("import built; print(built.warm())"))
+    assert job.out == "False\n"
+    assert "built reads RANK" in job.err
+
+
+def test_the_template_does_not_empty_the_log_of_a_running_job(muster, install):
+    install("diary", "log = open('steps.log', 'w', buffering=1)")
+    script = muster.script(
+        "import time\nif True: import diary\ndiary.log.write('step 1\\n'); input()"
+    )
+    job = muster.start("--warm", script, stdin=subprocess.PIPE)
+    job.expect("each worker imports diary itself: it overwrites .*steps.log")
+    log = muster.folder / "steps.log"
+    until(lambda: log.read_text() == "step 1\n", "the worker's line")
 
 
 def test_a_default_that_two_libraries_both_set_keeps_nothing_out(muster, install):
@@ -145,13 +205,16 @@ def test_a_computed_size_of_a_thread_pool_keeps_compiled_code_out(muster, instal
 @pytest.mark.parametrize(
     "change",
     [
-        'for name in ["HUB_HOME"]: os.environ[name] = "mine"',
+        'settings = os.environ; settings["HUB_HOME"] = "mine"',
         'sys.path.insert(0, "vendor")',
+        'sys.path.append("extras")',
     ],
 )
 def test_a_change_that_reading_cannot_foresee_is_caught_and_remembered(muster, install, change):
-    install("hub", "import os; home = os.getenv('HUB_HOME')")
+    optional = "try: from extra import home\nexcept ImportError: pass"
+    install("hub", f"import os; home = os.getenv('HUB_HOME')\n{optional}")
     muster.script("home = 'mine'", "vendor/hub.py")
+    muster.script("home = 'mine'", "extras/extra.py")
     script = muster.script(f"""
         import os, sys
         {change}
@@ -164,12 +227,50 @@ def test_a_change_that_reading_cannot_foresee_is_caught_and_remembered(muster, i
     assert muster.run("--warm", script).out == "mine True\n"
 
 
+def test_a_change_between_a_lazy_package_and_the_use_of_it(muster, install):
+    install("hub", "import os; home = os.getenv('HUB_HOME')")
+    install("lazy", "def __getattr__(name):\n  if name == 'home': return __import__('hub').home")
+    script = muster.script("""
+        import os, lazy
+        settings = os.environ
+        settings["HUB_HOME"] = "mine"
+        from lazy import home
+        print(home)
+    """)
+    assert muster.run("--warm", script).out == "mine\n"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "os.environ.update(wishes)",
+        "for name in wishes: os.environ[name] = wishes[name]",
+        "dotenv.load_dotenv(wishes)",
+    ],
+)
+def test_computed_settings_never_make_the_first_start_run_twice(muster, install, change):
+    install("dotenv", "import os; load_dotenv = lambda wishes: os.environ.update(wishes)")
+    install("hub", "import os; home = os.getenv('HUB_HOME')")
+    script = muster.script(f"""
+        import os, dotenv
+        generation, wishes = os.environ["MUSTER_GENERATION"], dict(HUB_HOME="mine")
+        os.mkdir(f"run{{generation}}")
+        {change}
+        import heavy, hub
+        print(dotenv.warm(), heavy.warm(), hub.warm(), hub.home)
+        raise SystemExit(generation == "0")
+    """)
+    job = muster.run("--warm", "--max-restarts=1", script)
+    assert job.out == "True False False mine\nTrue True False mine\n"
+
+
 def test_such_a_change_in_mid_job_warns_and_holds_from_the_next_generation(muster, install):
     install("hub", "import os; home = os.getenv('HUB_HOME')")
     script = muster.script("""
         import os, socket
         at_work = socket.socketpair()
-        os.environ["hub_home".upper()] = "mine"
+        settings = os.environ
+        settings["HUB_HOME"] = "mine"
         import hub
         print(hub.home)
         raise SystemExit(hub.home is None)

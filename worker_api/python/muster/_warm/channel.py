@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import array
 import os
+import select
 import socket
 from dataclasses import dataclass, field
+
+from . import linux
 
 _AGENT_FD = 3
 
@@ -69,6 +72,12 @@ class Channel:
 
     def send(self, kind: str, text: object = "") -> None:
         self._socket.send(f"{kind} {text}".encode(errors="replace")[:4096])
+
+    def await_hang_up(self, milliseconds: int | None = None) -> bool:
+        """False if the agent is still there by then."""
+        events = select.poll()
+        events.register(self, linux.POLLRDHUP)
+        return bool(events.poll(milliseconds))
 
     def receive(self) -> tuple[list[str], list[int]]:
         """A message's words and descriptors. Ends the process if the agent has gone."""

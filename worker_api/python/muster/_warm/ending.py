@@ -9,12 +9,19 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import gc
+import inspect
 import io
 import os
 import sys
 from typing import Any
 
 _BUFFERED = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
+_witnesses: list[list[None]] = [[]]
+
+
+def begin() -> None:
+    """In a new worker: makes an object that the collector lists until it is frozen."""
+    _witnesses.append([])
 
 
 def finish() -> None:
@@ -36,18 +43,14 @@ def _has_crashed() -> bool:
     # Test runners and consoles also set those, for exceptions that they have caught.
     top = trace.tb_frame
     uncaught = top.f_back is None and top.f_globals.get("__name__") in ("__main__", "runpy")
-    return uncaught and not hasattr(sys, "ps1") and not _may_exit(sys.excepthook)
+    return uncaught and not hasattr(sys, "ps1") and _is_plain(sys.excepthook)
 
 
-def _may_exit(hook: Any, depth: int = 8) -> bool:
-    """Whether an excepthook, or one that it wraps as torch's does, chooses the status."""
-    if not {"exit", "SystemExit"}.isdisjoint(getattr(getattr(hook, "__code__", 0), "co_names", ())):
-        return True
-    cells = getattr(hook, "__closure__", None) or ()
-    try:
-        return depth > 0 and any(_may_exit(cell.cell_contents, depth - 1) for cell in cells)
-    except ValueError:  # A cell is empty.
-        return True
+def _is_plain(hook: Any) -> bool:
+    """Whether the excepthook is Python's, or torch's around that. Another may choose the status."""
+    while getattr(hook, "__name__", "") == "_distributed_excepthook":
+        hook = inspect.getclosurevars(hook).nonlocals.get("old_hook")
+    return bool(hook is sys.__excepthook__)
 
 
 def _in_process_group() -> bool:
@@ -57,7 +60,11 @@ def _in_process_group() -> bool:
 
 def _save_files() -> None:
     file_type = io.IOBase.__mro__[1]  # It is no ABC, so the test is quick and runs no one's code.
-    files = [item for item in gc.get_objects() if issubclass(type(item), file_type)]
+    objects = gc.get_objects()
+    if not any(item is _witnesses[-1] for item in objects):  # The script has called gc.freeze().
+        gc.unfreeze()
+        objects = gc.get_objects()
+    files = [item for item in objects if issubclass(type(item), file_type)]
     plain = [sys.stdout, sys.stderr, *(file for file in files if isinstance(file, _BUFFERED))]
     # A compressed file writes its last bytes on closing, and may have plain ones above and below.
     packed = [file for file in files if type(file).__module__ in ("gzip", "bz2", "lzma")]

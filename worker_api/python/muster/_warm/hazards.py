@@ -66,6 +66,19 @@ def _cuda_started() -> bool:
         return False
 
 
+def _shared_memory() -> int:
+    with open("/proc/self/maps", "rb") as maps:
+        return maps.read().count(b" rw-s ")
+
+
+def _root_handlers() -> list[object]:
+    logging = sys.modules.get("logging")
+    return list(logging.root.handlers) if logging else []
+
+
+_SHARED_AT_START = _shared_memory()
+
+
 class Baseline:
     """The process as it was before an import."""
 
@@ -73,6 +86,7 @@ class Baseline:
         self._files = open_files()
         self._cpus = os.sched_getaffinity(0)
         self._folder = os.getcwd()
+        self._handlers = _root_handlers()
 
     def hazard(self) -> str | None:
         """What has happened since, to follow a module's name."""
@@ -89,10 +103,8 @@ class Baseline:
             return "changes the CPU binding"
         if os.getcwd() != self._folder:
             return "changes the working folder"
+        if _shared_memory() > _SHARED_AT_START:
+            return "makes shared memory or a lock between processes"
+        if _root_handlers() != self._handlers:  # The script's own basicConfig() would do nothing.
+            return "sets up the root logger"
         return None
-
-
-def keeps_environment(module: str, marker: str) -> bool:
-    """Whether the module holds a copy of the whole environment, which has `marker` in it."""
-    values = getattr(sys.modules.get(module), "__dict__", {}).values()
-    return any(type(value) is dict and marker in value for value in values)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import dis
 import sys
 from dataclasses import dataclass, field
+from types import FrameType
 from typing import Any, Callable
 
 from .places import package_of
+from .replays import Replay
 from .variables import Reads
 
 
@@ -16,19 +19,33 @@ class Layer:
 
     root: str
     environment: dict[str, str]  # As the import found it.
+    names: tuple[str, ...] = ()  # Those after `from root import`.
     reads: Reads = field(default_factory=Reads)
     modules: list[str] = field(default_factory=list)
+    missed: dict[str, str] = field(default_factory=dict)  # Who sought it, by missing module.
+    replays: list[Replay] = field(default_factory=list)
     writes: dict[str, str | None] = field(default_factory=dict)  # To the environment.
     output: tuple[bytes, ...] = ()  # On descriptors 1 and 2.
     reached: bool = False
+
+
+def _names_asked(frame: FrameType) -> tuple[object, ...]:
+    """Those after `import` in the `from` statement that the frame is at."""
+    constant = None
+    for instruction in dis.get_instructions(frame.f_code):
+        if instruction.offset >= frame.f_lasti:
+            break
+        if instruction.opname == "LOAD_CONST":
+            constant = instruction.argval
+    return constant if isinstance(constant, tuple) else ()
 
 
 class Tripwire:
     """Tells when a statement imports a module that is loaded already.
 
     Such a statement asks the module's spec whether it is `_initializing`, and this object stands
-    in for that flag, once. Unlike a hook on __import__, it is in no traceback and has no lasting
-    cost.
+    in for that flag until its layers are reached. Unlike a hook on __import__, it is in no
+    traceback and has no lasting cost.
     """
 
     on_trip: Callable[[Layer], None] | None = None  # Set in a worker.
@@ -41,10 +58,18 @@ class Tripwire:
         if Tripwire.on_trip:
             self._spec._initializing = False
             for layer in self.layers:
-                if not layer.reached:
+                if not layer.reached and self._is_for(layer, sys._getframe(1)):
                     layer.reached = True
                     Tripwire.on_trip(layer)
+            if not all(layer.reached for layer in self.layers):
+                self._spec._initializing = self
         return False
+
+    def _is_for(self, layer: Layer, statement: FrameType) -> bool:
+        """`import package` does not reach what only `from package import name` loads."""
+        if not layer.names or self._spec.name != layer.root or layer.root in layer.modules:
+            return True
+        return any(name in layer.names for name in _names_asked(statement))
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return bool, ()

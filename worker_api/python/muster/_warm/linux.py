@@ -9,6 +9,7 @@ import struct
 from typing import Mapping
 
 F_SETPIPE_SZ = 1031
+POLLRDHUP = 0x2000
 _LIFELINE_BYTES = 64
 _MAP_SHARED, _PROT_READ_WRITE = 1, 3
 _MFD_CLOEXEC = 1

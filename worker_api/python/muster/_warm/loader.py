@@ -10,23 +10,34 @@ import contextlib
 import gc
 import json
 import os
+import select
 import signal
 import sys
 import time
-from typing import NoReturn
+from typing import Any, Generator, NoReturn
 
 from . import linux, seeds
 from .channel import Channel
 from .layers import Layer, lay_tripwires
 from .memory import Memory
 from .places import Places, package_of
-from .script import Import, Setting, Step
-from .trial import Refusal, Rules, Trial
+from .script import UNKNOWN, Import, Setting, Step
+from .trial import Refusal, Rules, Trial, Unfit
 
 _WORK_AT_RISK = 0.3  # Seconds of good imports that a later refusal may undo.
 _MOST_REFUSALS = 200
+_INTERRUPT = signal.SIGRTMAX - 1  # Unlike SIGINT, no library takes it and no shell ignores it.
 # They act on the terminal or on the process itself.
 _NEVER = ("readline", "rlcompleter", "__main__", "sitecustomize", "usercustomize", "antigravity")
+
+
+def _in_place_of(step: Import, needs: list[str]) -> list[Import]:
+    """For the queue, which is taken from its end."""
+    return [Import(name, learned=step.learned) for name in reversed(needs)]
+
+
+def _unwind(*_: object) -> NoReturn:
+    raise Unfit
 
 
 class Loader:
@@ -35,15 +46,17 @@ class Loader:
         self._channel = channel
         self._memory = memory
         barred = dict.fromkeys(places.excluded, "MUSTER_WARM_EXCLUDE says so")
-        changed = set(memory.changed)
-        self._rules = Rules(places, {**memory.barred, **barred}, varying, changed, set(changed))
-        self._refused: set[Import] = set()
+        self._rules = Rules(places, {**memory.barred, **barred}, varying, set(), set())
+        self._refused: set[tuple[str, tuple[str, ...]]] = set()
         self._passed: set[str] = set()  # Barred modules whose needs have been queued.
         self._said: set[str] = set()
         self._undone = 0  # Good imports that the last refusal took with it.
 
-    def load(self, steps: list[Step]) -> None:
+    def load(self, steps: list[Step], possible: set[str]) -> None:
         """Returns in the process that is the template by then."""
+        self._rules.possible = possible
+        self._rules.changed.update(self._memory.changed)
+        self._rules.unforeseen.update(self._memory.changed)
         self._channel.send("loading")
         pending = steps[::-1]
         # Workers that never examine these objects keep sharing their pages, and end sooner.
@@ -60,7 +73,7 @@ class Loader:
         return self._bar_on(module) not in self._passed
 
     def _allows(self, step: Import) -> bool:
-        fit = step not in self._refused and package_of(step.module) not in _NEVER
+        fit = step[:2] not in self._refused and package_of(step.module) not in _NEVER
         return fit and self._rules.places.is_installed(step.module)
 
     def _bar_on(self, module: str) -> str | None:
@@ -84,11 +97,13 @@ class Loader:
             if barred and barred not in self._passed:
                 self._passed.add(barred)
                 self._say(barred)
-                pending += map(Import, reversed(self._memory.needs.get(barred, [])))
+                pending += _in_place_of(step, self._memory.needs.get(barred, []))
         return None
 
     def _apply(self, setting: Setting) -> None:
         name, value = setting.name, setting.value
+        if setting == UNKNOWN:
+            return
         if name in self._rules.varying or (setting.only_if_unset and name in os.environ):
             return
         if value is None:
@@ -110,45 +125,64 @@ class Loader:
         child = os.fork()
         if child == 0:
             os.close(read_end)
-            self._import_for_a_while(pending, write_end)
-            return
+            try:
+                return self._import_for_a_while(pending, write_end)
+            except Unfit:
+                os.write(write_end, b'["over"]\n')  # A process that it started may keep the pipe.
+                os._exit(0)
         os.close(write_end)
         step, refusal = None, Refusal("it ends the process when imported", [])
         self._undone = -1
-        with open(read_end) as news:
-            for line in news:
-                kind, *details = json.loads(line)
+        with contextlib.closing(self._news_of(child, read_end)) as news:
+            for kind, *details in news:
                 if kind == "trying":
-                    step = Import(details[0], tuple(details[1]))
+                    step = Import(details[0], tuple(details[1]), details[2])
                     self._undone += 1
                 elif kind == "refused":
                     refusal = Refusal(**details[0])
+                elif kind == "over":
                     break
-                else:
-                    while True:  # The agent is about to end this process.
-                        signal.pause()
+                else:  # The agent is about to end this process, unless it has gone.
+                    self._channel.await_hang_up()
+                    os._exit(0)
         with contextlib.suppress(OSError):
             os.killpg(child, signal.SIGKILL)
             os.waitpid(child, 0)
+        if self._channel.await_hang_up(0):
+            os._exit(0)
         if step is None:
             raise OSError("a fork of the template died at once")
         self._accept(refusal, step, pending)
+
+    def _news_of(self, child: int, pipe: int) -> Generator[Any, None, None]:
+        """The fork is interrupted if the agent hangs up meanwhile."""
+        events = select.poll()
+        events.register(pipe, select.POLLIN)
+        events.register(self._channel, linux.POLLRDHUP)
+        with open(pipe, "rb", buffering=0) as file:
+            rest = b""
+            while True:
+                if pipe not in dict(events.poll()):
+                    events.unregister(self._channel)
+                    os.kill(child, _INTERRUPT)
+                chunk = file.read(1 << 16)
+                if not chunk:
+                    return
+                *lines, rest = (rest + chunk).split(b"\n")
+                yield from map(json.loads, lines)
 
     def _import_for_a_while(self, pending: list[Step], news: int) -> None:
         def tell(*words: object) -> None:
             os.write(news, f"{json.dumps(words)}\n".encode())
 
-        def give_up(refusal: Refusal) -> NoReturn:
-            tell("refused", vars(refusal))
-            os._exit(0)
-
         os.setsid()
         linux.signal_at_parents_death(signal.SIGKILL)
+        handler = signal.signal(_INTERRUPT, _unwind)
         deadline = time.monotonic() + _WORK_AT_RISK
         step = self._advance(pending)
         while step:
             tell("trying", *step)
-            layer = Trial(step, self._rules, give_up).run()
+            layer = Trial(step, self._rules, lambda why: tell("refused", vars(why))).run()
             if layer.modules:
                 lay_tripwires(layer)
                 self.layers.append(layer)
@@ -159,6 +193,7 @@ class Loader:
         # Now, as after another fork the search would copy every page that it looks at.
         seeds.find_generators()
         gc.freeze()
+        signal.signal(_INTERRUPT, handler)
         linux.signal_at_parents_death(0)
         tell("done")
         os.close(news)
@@ -166,7 +201,7 @@ class Loader:
 
     def _accept(self, refusal: Refusal, step: Import, pending: list[Step]) -> None:
         """Bars what was refused, and queues in its place the modules that it had asked for."""
-        self._refused.add(step)
+        self._refused.add(step[:2])
         self._channel.send("refused", f"{step.module}: {refusal.reason or refusal.error}")
         # In `from a import b`, the fault may lie with b alone.
         modules = refusal.modules + ([] if step.names else [step.module])
@@ -184,4 +219,4 @@ class Loader:
                 self._memory.needs[self._bar_on(step.module) or modules[-1]] = needs
         # The step is missing if it stood in for an earlier one, and then comes up again.
         place = pending.index(step) if step in pending else 0
-        pending[place:place] = map(Import, reversed(needs))
+        pending[place:place] = _in_place_of(step, needs)

@@ -100,6 +100,10 @@ class Places:
         paths = [spec.origin] if spec.origin else spec.submodule_search_locations or []
         return all(self._holds(path) for path in paths)
 
+    def is_third_party(self, name: str) -> bool:
+        spec = self.find(package_of(name))
+        return spec is not None and not is_standard(spec)
+
     def stem(self, name: str) -> str | None:
         """A package's folder, or a module's file without its suffix, whether or not it exists."""
         spec = self.find(package_of(name))
@@ -111,10 +115,13 @@ class Places:
     def is_own(self, name: str) -> bool:
         return self.find(package_of(name)) is not None and not self.is_installed(name)
 
-    def distributions(self) -> list[str]:
-        """With their versions."""
+    def distributions(self) -> list[tuple[str, tuple[int, ...]]]:
+        """With their versions, and their stamps, since a new build may keep the version."""
         return sorted(
-            name for site in self.sites for name in names_in(site) if name.endswith("-info")
+            (name, stamp(f"{site}/{name}") or ())
+            for site in self.sites
+            for name in names_in(site)
+            if name.endswith("-info")
         )
 
     def own_folders(self) -> list[str]:
@@ -137,4 +144,15 @@ def hidden_module(folders: Iterable[str], packages: Iterable[str]) -> tuple[str,
             found = find_top(name)
             if found and found.has_location and os.path.samefile(found.origin or "", path):
                 return name, path
+    return None
+
+
+def offered_module(folders: Iterable[str], names: Iterable[str]) -> tuple[str, str] | None:
+    """One of these missing modules that Python would now find in these folders, and where."""
+    wanted = set(names)
+    for folder in folders:
+        for entry in names_in(folder):
+            name = package_of(entry)
+            if name in wanted and find_top(name):
+                return name, os.path.join(folder, entry)
     return None

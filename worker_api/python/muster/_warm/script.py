@@ -20,6 +20,7 @@ _NEED_DYNAMO = (b"optim", b"DistributedDataParallel", b"torch.compile", b"fsdp")
 class Import(NamedTuple):
     module: str
     names: tuple[str, ...] = ()  # Those after `from module import`.
+    learned: bool = False  # From workers that may have run with other options.
 
 
 class Setting(NamedTuple):
@@ -31,6 +32,7 @@ class Setting(NamedTuple):
 
 
 Step = Union[Import, Setting]
+UNKNOWN = Setting("", None)  # A change to variables whose names are computed.
 
 
 def _text(node: ast.AST | None) -> str | None:
@@ -47,7 +49,9 @@ def _settings_in_call(call: ast.Call) -> Iterable[tuple[str | None, str | None, 
     method = _last_name(call.func)
     on_environ = isinstance(call.func, ast.Attribute) and _last_name(call.func.value) == "environ"
     first, second, *_ = [*call.args, None, None]
-    if method in ("putenv", "unsetenv") or (on_environ and method == "pop"):
+    if method == "load_dotenv":
+        yield None, None, False
+    elif method in ("putenv", "unsetenv") or (on_environ and method == "pop"):
         yield _text(first), None, False
     elif on_environ and method == "setdefault":
         yield _text(first), _text(second), True
@@ -57,6 +61,8 @@ def _settings_in_call(call: ast.Call) -> Iterable[tuple[str | None, str | None, 
         if isinstance(first, ast.Dict):
             for key, value in zip(first.keys, first.values):
                 yield _text(key), _text(value), False
+        elif first:
+            yield None, None, False
 
 
 def _is_main_guard(node: ast.AST) -> bool:
@@ -75,10 +81,12 @@ class _Scope(NamedTuple):
 
 
 class Script:
-    """`steps` holds what was found; `files` holds each file that was read, with its stamp."""
+    """`steps` holds what was found, and `possible` the installed modules that it may import as
+    well; `files` holds each file that was read, with its stamp."""
 
     def __init__(self, target: str, is_module: bool, places: Places) -> None:
         self.steps: list[Step] = []
+        self.possible: set[str] = set()
         self.files: dict[str, tuple[int, int] | None] = {}
         self._places = places
         self._own = package_of(target) if is_module else None
@@ -91,6 +99,8 @@ class Script:
             self._follow(f"{target}.__main__", sure=True, is_main=True)
         while self._functions:
             self._call(next(iter(self._functions)), sure=False)
+        while UNKNOWN in self.steps and not self._has_third_party(self._after_last(UNKNOWN)):
+            del self.steps[-1 - len(self._after_last(UNKNOWN))]
         if self._needs_dynamo and "torch" in self.packages():
             self.steps.append(Import("torch._dynamo"))
 
@@ -102,6 +112,12 @@ class Script:
 
     def edited(self) -> bool:
         return any(stamp(path) != old for path, old in self.files.items())
+
+    def _after_last(self, step: Step) -> list[Step]:
+        return self.steps[len(self.steps) - self.steps[::-1].index(step) :]
+
+    def _has_third_party(self, steps: list[Step]) -> bool:
+        return any(isinstance(s, Import) and self._places.is_third_party(s.module) for s in steps)
 
     def _read(self, path: str, scope: _Scope, sure: bool) -> None:
         if path in self.files or not os.path.isfile(path):  # A pipe can be read only once.
@@ -134,6 +150,8 @@ class Script:
         if package_of(module) != self._own and self._places.is_installed(module):
             if sure and Import(module, names) not in self.steps:
                 self.steps.append(Import(module, names))
+            elif not sure:
+                self.possible |= {module, *(f"{module}.{name}" for name in names)}
         elif self._follow(module, sure):
             for name in names:
                 self._follow(f"{module}.{name}", sure)
@@ -183,5 +201,7 @@ class Script:
                 if isinstance(target, ast.Subscript) and _last_name(target.value) == "environ":
                     found.append((_text(target.slice), value, False))
         for name, value, only_if_unset in found:
-            if name and "=" not in name and "\0" not in f"{name}{value}":
+            if name is None:
+                self.steps.append(UNKNOWN)
+            elif name and "=" not in name and "\0" not in f"{name}{value}":
                 self.steps.append(Setting(name, value if sure else None, only_if_unset))

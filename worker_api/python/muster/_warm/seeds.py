@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import gc
 import itertools
 import os
 import random
 import sys
 from typing import Any, Iterator
+
+from .patching import replaced
 
 _BLOCK = 624  # Words that the Mersenne Twister makes at a time.
 _MOST_BLOCKS_DRAWN = 100
@@ -22,15 +25,29 @@ def _from_the_system(bit_generator: Any) -> bool:
     return isinstance(entropy, int) and entropy >= 1 << 64
 
 
-def _follows(state: tuple[Any, ...]) -> bool:
-    """Whether the global generator of `random` has merely been drawn from since it had `state`."""
+def words_drawn(state: tuple[Any, ...]) -> int | None:
+    """From the global generator of `random` since it had `state`. None if it has been seeded."""
     replay = random.Random(0)
     replay.setstate(state)
-    for _ in range(_MOST_BLOCKS_DRAWN):
-        if replay.getstate()[1][:_BLOCK] == random.getstate()[1][:_BLOCK]:
-            return True
+    *block, place = random.getstate()[1]
+    for blocks in range(_MOST_BLOCKS_DRAWN):
+        if list(replay.getstate()[1][:_BLOCK]) == block:
+            return int(blocks * _BLOCK + place - state[1][_BLOCK])
         replay.getrandbits(32 * _BLOCK)
-    return False
+    return None
+
+
+def global_states() -> dict[str, object]:
+    """Those of NumPy's and torch's generators, whose draws a worker cannot make again."""
+    states: dict[str, object] = {}
+    torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy.random.mtrand")
+    if torch and hasattr(torch, "default_generator"):
+        state = torch.default_generator.get_state()
+        states["torch"] = ctypes.string_at(state.data_ptr(), state.numel())
+    if numpy:
+        _, words, place, *_ = numpy._rand.get_state()
+        states["numpy"] = words.tobytes(), place
+    return states
 
 
 def chosen_seed(earlier: tuple[Any, ...]) -> str | None:
@@ -38,7 +55,7 @@ def chosen_seed(earlier: tuple[Any, ...]) -> str | None:
 
     `earlier` is an earlier result of random.getstate().
     """
-    if not _follows(earlier):
+    if words_drawn(earlier) is None:
         return "random"
     torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy.random.mtrand")
     if hasattr(torch, "default_generator") and torch and torch.initial_seed() < 1 << 32:
@@ -60,11 +77,8 @@ def watch_generators() -> Iterator[None]:
             _python_generators[id(self)] = self
         seed(self, a, *rest, **named)
 
-    kind.seed = watched_seed
-    try:
+    with replaced(kind, "seed", watched_seed):
         yield
-    finally:
-        kind.seed = seed
 
 
 def find_generators() -> None:

@@ -18,10 +18,9 @@ from .compilers import compiling_ahead
 from .forks import CannotFork, Forks
 from .loader import Loader
 from .memory import Memory, Shelf, digest
-from .places import Places, hidden_module, is_standard, package_of, stamp
-from .script import Import, Script, Step
-from .trial import MARKER
-from .variables import is_native
+from .places import Places, hidden_module, package_of, stamp
+from .script import UNKNOWN, Import, Script, Step
+from .variables import MARKER, is_native
 from .worker import Origin, become_worker
 
 _QUIET = 1.0  # Seconds without news of an import, after which the template catches up.
@@ -74,6 +73,7 @@ class Template:
         self._unlearned = False
         self._stale = False
         self._is_spare = True  # No worker has been asked for.
+        self._deferred: list[Step] = []
 
         self._folder = folder
         self._descriptor_limit = linux.set_descriptor_limit(None)  # Each worker takes five here.
@@ -99,13 +99,27 @@ class Template:
         packages = {*self._script.packages(), *map(package_of, self._memory.imported)}
         tell = functools.partial(self._channel.send, "helper")
         with compiling_ahead(packages, self._places, self._folder, tell):
-            self._load(self._script.steps)
-            # Under another command, a package may have been imported for an option that is now off.
-            self._memory.learn(
-                name for name in self._memory.doubtful if package_of(name) in sys.modules
-            )
-            self._memory.doubtful = []
-            self._catch_up()
+            self._load(self._defer_the_unknown(self._script.steps))
+            if not self._deferred:
+                self._catch_up()
+
+    def _defer_the_unknown(self, steps: list[Step]) -> list[Step]:
+        """Returns the steps to take now.
+
+        A wrong guess at the environment makes a worker begin again, which in a job's first start
+        may find the output folder made, or the input read.
+        """
+        if UNKNOWN not in steps or os.path.exists(f"{self._folder}/begun"):
+            return steps
+        self._deferred = steps[steps.index(UNKNOWN) :]
+        modules = (step.module for step in self._deferred if isinstance(step, Import))
+        self._origin.deferred = set(map(package_of, filter(self._places.is_third_party, modules)))
+        self._channel.send(
+            "note",
+            "the script sets variables whose names it computes, so the first workers make the "
+            "imports after that themselves",
+        )
+        return steps[: steps.index(UNKNOWN)]
 
     def run(self) -> None:
         """Returns only in a worker."""
@@ -163,9 +177,15 @@ class Template:
         if self._stale:
             self._channel.send("outdated")
             return
+        if self._deferred:
+            steps, self._deferred, self._origin.deferred = self._deferred, [], set()
+            self._load(steps)
+        # Under another command, a package may have been imported for an option that is now off.
+        doubtful, self._memory.doubtful = self._memory.doubtful, []
+        self._memory.learn(name for name in doubtful if package_of(name) in sys.modules)
         wanted = list(filter(self._loader.is_untried, self._memory.imported))
         if wanted:
-            self._load(list(map(Import, wanted)))
+            self._load([Import(name, learned=True) for name in wanted])
             self._shelf.store(self._memory)
         for layer in self._loader.layers:
             for name in layer.modules:
@@ -177,7 +197,7 @@ class Template:
         """Imports see the user's own limit on descriptors, and may change it for the workers."""
         self._forks.dismiss()
         raised = linux.set_descriptor_limit(self._descriptor_limit)
-        self._loader.load(steps)
+        self._loader.load(steps, self._script.possible)
         self._descriptor_limit = linux.set_descriptor_limit(raised)
 
     def _answer(self) -> bool:
@@ -197,7 +217,10 @@ class Template:
             with contextlib.suppress(CannotFork):  # The last workers may still use up a limit.
                 return not self._stale and self._fork(count, None)
             return False
-        self._is_spare = False
+        if self._is_spare:
+            self._is_spare = False
+            with contextlib.suppress(OSError):
+                os.mkdir(f"{self._folder}/begun")
         try:
             if self._is_fit_for(request):
                 if self._fork(count, request):
@@ -259,8 +282,7 @@ class Template:
         if self._script.settings() != old.settings():
             return "the script now sets other variables"
         for package in sorted(old.packages() - self._script.packages()):
-            spec = self._places.find(package)
-            if spec and not is_standard(spec):
+            if self._places.is_third_party(package):
                 return f"the script no longer imports {package}"
         return None
 

@@ -10,13 +10,15 @@ from dataclasses import dataclass, field
 from importlib.machinery import EXTENSION_SUFFIXES
 from typing import Callable, Iterator, NoReturn
 
-from . import hazards, linux, seeds
+from . import disk, hazards, linux, seeds
+from .bindings import Bindings
 from .layers import Layer
-from .places import Places, is_standard
+from .patching import replaced
+from .places import Places, is_standard, package_of
+from .replays import Recording
 from .script import Import
-from .variables import frames_from, importing, is_native, watch_reads
+from .variables import Copies, frames_from, importing, is_native, watch_reads
 
-MARKER = "MUSTER_WARM"  # Set in the template alone.
 _MOST_OUTPUT = 1 << 16
 
 
@@ -27,6 +29,7 @@ class Rules:
     varying: set[str]  # Variables that differ between workers or generations.
     changed: set[str]  # Those that the script has changed by now,
     unforeseen: set[str]  # and, of them, those whose new value the template does not have.
+    possible: set[str] = field(default_factory=set)  # Modules that the script may import.
 
 
 @dataclass
@@ -36,6 +39,10 @@ class Refusal:
     started: list[str] = field(default_factory=list)  # All that the import had asked for.
     lasting: bool = False  # It will hold in the next run too.
     error: str = ""  # What a failing import raised.
+
+
+class Unfit(BaseException):
+    """Ends a trial. The import unwinds, and so lets go of any lock file that it holds."""
 
 
 def is_real_import(name: str) -> bool:
@@ -64,42 +71,72 @@ def _captured_output(layer: Layer) -> Iterator[None]:
 class Trial:
     """While it runs, it is the first finder on sys.meta_path, and finds nothing."""
 
-    def __init__(self, step: Import, rules: Rules, give_up: Callable[[Refusal], NoReturn]) -> None:
+    def __init__(self, step: Import, rules: Rules, tell: Callable[[Refusal], None]) -> None:
         self._step = step
         self._rules = rules
-        self._give_up = give_up
-        self._layer = Layer(step.module, dict(os.environ))
+        self._tell = tell
+        self._refused = False
+        self._layer = Layer(step.module, dict(os.environ), step.names)
         self._started: list[str] = []
         self._threads = os.stat("/proc/self/task").st_nlink
         self._thread_starters: list[str] = []
 
     def run(self) -> Layer:
+        """Raises Unfit, having told why."""
         layer, known = self._layer, set(sys.modules)
+        recording, copies = Recording(), Copies()
+        draws, states = random.getstate(), seeds.global_states()
+        bindings = Bindings(self._rules.places) if self._may_be_unwanted() else None
         with _captured_output(layer), seeds.watch_generators():
-            baseline, draws = hazards.Baseline(), random.getstate()
-            sys.meta_path.insert(0, self)
-            try:
-                with watch_reads(layer.reads, self._check_reads, layer.root):
-                    __import__(self._step.module, fromlist=self._step.names)
-            except BaseException as error:
-                self._give_up(Refusal("", [], self._needs(), error=repr(error)))
-            sys.meta_path.remove(self)
+            baseline = hazards.Baseline()
+            self._import(copies)
             layer.modules = [name for name in list(sys.modules) if name not in known]
             hazard = baseline.hazard() if layer.modules else None
-        seeded = seeds.chosen_seed(draws)
-        if hazard or seeded:
-            what = hazard or f"seeds the global generator of {seeded}"
-            self._refuse(f"it {what} when imported", self._thread_starters if hazard else [])
+        if hazard:
+            self._refuse(f"it {hazard} when imported", self._thread_starters)
+        self._check_generators(draws, states)
         self._check_compiled_code()
-        for module in set(layer.reads.families.values()):
-            if hazards.keeps_environment(module, MARKER):
-                self._refuse(f"{module} keeps a copy of the environment", [module])
+        keeper = copies.keeper()
+        if keeper:
+            self._refuse(f"{keeper} keeps a copy of the environment", [keeper])
+        patched = bindings and bindings.patched()
+        if patched:
+            self._refuse(f"it replaces {patched}, and the script may not always import it", [])
+        layer.missed = {name: by for name, by in layer.missed.items() if name not in sys.modules}
+        layer.replays = recording.replays()
         for name in {*layer.environment, *os.environ}:
             if layer.environment.get(name) != os.environ.get(name):
                 layer.writes[name] = os.environ.get(name)
         return layer
 
+    def _may_be_unwanted(self) -> bool:
+        """What a library loads of itself, late, does not hang on the user's options."""
+        module, package = self._step.module, package_of(self._step.module)
+        chosen = package not in sys.modules or module in self._rules.possible
+        foreign = package != "torch" and self._rules.places.is_third_party(module)
+        return self._step.learned and chosen and foreign
+
+    def _import(self, copies: Copies) -> None:
+        layer = self._layer
+        with contextlib.ExitStack() as watches:
+            watches.enter_context(disk.watch_scratch_folders())
+            watches.enter_context(disk.watch_overwrites(self._refuse_overwrite))
+            watches.enter_context(watch_reads(layer.reads, copies, self._check_reads, layer.root))
+            c10d = sys.modules.get("torch.distributed.distributed_c10d")
+            if c10d and hasattr(c10d, "_WorldMeta"):
+                watches.enter_context(replaced(c10d._WorldMeta, "WORLD", property(self._world)))
+            sys.meta_path.insert(0, self)
+            try:
+                __import__(self._step.module, fromlist=self._step.names)
+            except BaseException as error:
+                self._give_up(Refusal("", [], self._needs(), error=repr(error)))
+            self._stay_refused()
+            sys.meta_path.remove(self)
+
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        self._stay_refused()
+        if path is None:
+            self._layer.missed.setdefault(name, [*importing(), self._layer.root][0])
         threads = os.stat("/proc/self/task").st_nlink
         if threads > self._threads:
             self._thread_starters = importing()
@@ -112,11 +149,39 @@ class Trial:
             self._refuse(f"it imports {name}, which is the user's own code", importing())
         self._started.append(name)
 
+    def _give_up(self, refusal: Refusal) -> NoReturn:
+        if not self._refused:
+            self._refused = True
+            self._tell(refusal)
+        raise Unfit
+
+    def _stay_refused(self) -> None:
+        """A bare `except` may have caught the refusal."""
+        if self._refused:
+            raise Unfit
+
     def _refuse(self, reason: str, modules: list[str], lasting: bool = False) -> NoReturn:
         self._give_up(Refusal(reason, modules, self._needs(), lasting))
 
     def _needs(self) -> list[str]:
         return [name for name in self._started if name in sys.modules]
+
+    def _refuse_overwrite(self, path: str) -> None:
+        self._refuse(f"it overwrites {path} when imported", importing())
+
+    def _world(self, _: object) -> None:
+        """Stands in for torch's default process group, which the template never has."""
+        modules = importing()
+        if modules and package_of(modules[0]) != "torch":
+            self._refuse(f"{modules[0]} asks for the process group when imported", modules, True)
+
+    def _check_generators(self, draws: tuple[object, ...], states: dict[str, object]) -> None:
+        seeded = seeds.chosen_seed(draws)
+        if seeded:
+            self._refuse(f"it seeds the global generator of {seeded} when imported", [])
+        for library, state in seeds.global_states().items():
+            if states.get(library, state) != state:
+                self._refuse(f"it draws from the global generator of {library} when imported", [])
 
     def _check_reads(self) -> None:
         for name in sorted(self._rules.varying | self._rules.changed):

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 import sys
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any, Callable, Iterator
 
+from .patching import replaced
 from .places import package_of
+
+MARKER = "MUSTER_WARM"  # Set in the template alone.
 
 # What compiled code reads cannot be seen. These families are read as a library loads...
 _POOLS = ("OMP_", "GOMP_", "KMP_", "MKL_", "OPENBLAS_", "GOTO_", "BLIS_")
@@ -63,6 +67,26 @@ class Reads:
         return self.reader(name) or (self.native if is_native(name) else None)
 
 
+class Copies:
+    """Tells who keeps a copy of the environment, by the value of MARKER that each was given."""
+
+    def __init__(self) -> None:
+        self._given: list[tuple[str | bytes, str]] = []
+
+    def give(self, value: str | bytes, module: str) -> str | bytes:
+        self._given.append((value[:1] + value[1:], module))  # type: ignore[operator]
+        return self._given[-1][0]
+
+    def keeper(self) -> str | None:
+        if self._first_kept():
+            gc.collect()
+        return self._first_kept()
+
+    def _first_kept(self) -> str | None:
+        counts = [sys.getrefcount(entry[0]) for entry in [(object(), ""), *self._given]]
+        return next((m for (_, m), n in zip(self._given, counts[1:]) if n > counts[0]), None)
+
+
 def _families_sought(frame: FrameType, module: str) -> set[str]:
     """Guesses what a search through the whole environment is after, from the searcher's code."""
     words = {package_of(module).upper()}
@@ -78,9 +102,11 @@ def _families_sought(frame: FrameType, module: str) -> set[str]:
 
 
 @contextlib.contextmanager
-def watch_reads(reads: Reads, on_read: Callable[[], None], default: str) -> Iterator[None]:
-    """Fills `reads`, and calls `on_read` after each addition. `default` is the module to name when
-    none is being imported."""
+def watch_reads(
+    reads: Reads, copies: Copies, on_read: Callable[[], None], default: str
+) -> Iterator[None]:
+    """Fills `reads` and `copies`, and calls `on_read` after each addition to the first. `default`
+    is the module to name when none is being imported."""
     environ: Any = type(os.environ)
     get, iterate = environ.__getitem__, environ.__iter__
     search = None  # Where the last search began: it fetches every value, and uses few.
@@ -96,6 +122,8 @@ def watch_reads(reads: Reads, on_read: Callable[[], None], default: str) -> Iter
         if isinstance(key, (str, bytes)) and not searching:
             reads.names.setdefault(os.fsdecode(key), [*importing(), default][0])
             on_read()
+        if searching and isinstance(key, (str, bytes)) and os.fsdecode(key) == MARKER:
+            return copies.give(get(self, key), [*importing(), default][0])
         return get(self, key)
 
     def watched_iterate(self: object) -> Any:
@@ -107,8 +135,6 @@ def watch_reads(reads: Reads, on_read: Callable[[], None], default: str) -> Iter
         on_read()
         return iterate(self)
 
-    environ.__getitem__, environ.__iter__ = watched_get, watched_iterate
-    try:
-        yield
-    finally:
-        environ.__getitem__, environ.__iter__ = get, iterate
+    with replaced(environ, "__getitem__", watched_get):  # noqa: SIM117
+        with replaced(environ, "__iter__", watched_iterate):
+            yield

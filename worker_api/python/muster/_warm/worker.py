@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import os
 import signal
 import socket
 import sys
 import time
-import weakref
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NoReturn
 
-from . import hazards, heap, linux, seeds
+from . import disk, ending, hazards, heap, linux, seeds
 from .channel import Order
 from .forks import await_order
 from .layers import Layer, Tripwire
-from .places import hidden_module, names_in, package_of
+from .places import hidden_module, names_in, offered_module, package_of
 from .trial import is_real_import
 
 _PROLOGUE = 2.0  # Seconds of CPU within which a script has only just begun.
@@ -29,6 +29,8 @@ class Origin:
     command: list[str]  # With the interpreter's real path and flags.
     environment: dict[str, str]
     inbox: str  # A named pipe, which takes lines for the template.
+    #: Packages left to the workers, to see what the script has made of the environment by then.
+    deferred: set[str] = field(default_factory=set)
 
 
 def change_environment(changes: dict[str, str | None]) -> None:
@@ -47,13 +49,6 @@ def _reopen_stdin() -> None:
     sys.stdin = sys.__stdin__ = new  # type: ignore[misc]
 
 
-def _restore_temporary_folders() -> None:
-    """A TemporaryDirectory made at import is removed by the first worker that ends."""
-    for entry in list(getattr(weakref.finalize, "_registry", {}).values()):
-        if getattr(entry.func, "__qualname__", "") == "TemporaryDirectory._cleanup":
-            os.makedirs(entry.args[0], mode=0o700, exist_ok=True)
-
-
 def become_worker(line: socket.socket, origin: Origin, home: str) -> None:
     """In a fork of the template. Returns once the agent has adopted it."""
     seeds.reseed()
@@ -69,6 +64,8 @@ class Worker:
     def __init__(self, order: Order, origin: Origin) -> None:
         self._order = order
         self._inbox = origin.inbox
+        self._deferred = origin.deferred
+        self._foreseen = dict(os.environ) if origin.deferred else {}
         merged = {**origin.environment, **order.variables}
         self._environment = {name: value for name, value in merged.items() if value is not None}
         self._own_arguments = order.arguments[len(order.arguments) + 1 - len(sys.argv) :]
@@ -90,11 +87,13 @@ class Worker:
         sys.argv[1:] = self._own_arguments
         vars(sys).get("orig_argv", [])[:] = self._command
         if not getattr(sys.flags, "safe_path", False):
-            sys.path.remove(home)  # The interpreter has yet to add it.
+            with contextlib.suppress(ValueError):
+                sys.path.remove(home)  # The interpreter has yet to add it.
         linux.show_as(self._command, self._environment)
         heap.make_room_for_cuda()
         _reopen_stdin()
-        _restore_temporary_folders()
+        disk.restore_scratch_folders()
+        ending.begin()
         if not os.read(gate, 1):
             os._exit(1)
         os.close(gate)
@@ -126,8 +125,14 @@ class Worker:
             pass  # The next generation will import the module itself, and tell again.
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if is_real_import(name):
-            self._tell("import", name)
+        if not is_real_import(name):
+            return
+        if package_of(name) in self._deferred:
+            self._deferred = set()
+            for changed in self._changed_variables():
+                if os.environ.get(changed) != self._foreseen.get(changed):
+                    self._tell("changed", changed)
+        self._tell("import", name)
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return object, ()
@@ -141,19 +146,23 @@ class Worker:
             self._has_compiled_code |= bool(layer.reads.native)
             untouched = (k for k in layer.writes if os.getenv(k) == layer.environment.get(k))
             change_environment({name: layer.writes[name] for name in untouched})
+            for replay in layer.replays:
+                replay()
             for fd, text in enumerate(layer.output, start=1):
                 while text:
                     text = text[os.write(fd, text) :]
         except Exception:  # An import that succeeds when cold must not fail here.
             pass
 
+    def _changed_variables(self) -> list[str]:
+        return sorted({name for name, _ in dict(os.environ).items() ^ self._environment.items()})
+
     def _changed_setting(self, layer: Layer) -> str | None:
         problem = None
-        now = dict(os.environ)
-        for name in sorted({name for name, _ in now.items() ^ self._environment.items()}):
+        for name in self._changed_variables():
             reader = layer.reads.any_reader(name)
             found = layer.environment.get(name)
-            if not reader or now.get(name) in (found, layer.writes.get(name, found)):
+            if not reader or os.environ.get(name) in (found, layer.writes.get(name, found)):
                 continue
             problem = f"the script changes {name} before it imports {package_of(reader)}"
             if self._has_compiled_code and not layer.reads.reader(name):
@@ -167,10 +176,18 @@ class Worker:
             entry for entry in sys.path if isinstance(entry, str) and entry not in self._path
         ]
         hidden = hidden_module(folders, layer.modules)
-        if not hidden:
+        offered = offered_module(folders, layer.missed)
+        if hidden:
+            module, problem = (
+                hidden[0],
+                f"the script changes sys.path, which puts {hidden[1]} first",
+            )
+        elif offered:
+            module = layer.missed[offered[0]]
+            problem = f"the script changes sys.path, where {module} then finds {offered[1]}"
+        else:
             return None
-        problem = f"the script changes sys.path, which puts {hidden[1]} first"
-        self._tell("barred", hidden[0], problem)
+        self._tell("barred", module, problem)
         return problem
 
     def _has_only_begun(self) -> bool:

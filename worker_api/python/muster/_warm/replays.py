@@ -1,0 +1,75 @@
+"""What an import does to state that the script may have set before it.
+
+The template imports before the script's first line. A worker does these parts again on reaching the
+import, and so in the order of a cold start.
+"""
+
+from __future__ import annotations
+
+import functools
+import random
+import sys
+from typing import Any, Callable
+
+from . import seeds
+
+Replay = Callable[[], object]
+
+
+def _loggers() -> list[Any]:
+    logging = sys.modules.get("logging")
+    found = logging.root.manager.loggerDict.values() if logging else ()
+    return [logger for logger in found if hasattr(logger, "handlers")]
+
+
+def _handlers() -> list[Any]:
+    found = (reference() for reference in getattr(sys.modules.get("logging"), "_handlerList", ()))
+    return [handler for handler in found if handler is not None]
+
+
+def _default_context() -> Any:
+    return getattr(sys.modules.get("multiprocessing.context"), "_default_context", None)
+
+
+def _enable(loggers: list[Any]) -> None:
+    """logging.config disables the loggers that exist by then."""
+    for logger in loggers:
+        logger.disabled = False
+
+
+def _follow_stream(handler: Any, name: str, old: object) -> None:
+    if handler.stream is old:
+        handler.stream = getattr(sys, name)
+
+
+def _fix_start_method(context: object) -> None:
+    default = _default_context()
+    if default._actual_context is None:
+        default._actual_context = context
+
+
+class Recording:
+    """From its making until `replays` is called."""
+
+    def __init__(self) -> None:
+        self._draws = random.getstate()
+        self._known = {id(item): item for item in (*_loggers(), *_handlers())}
+
+    def replays(self) -> list[Replay]:
+        replays: list[Replay] = []
+        words = seeds.words_drawn(self._draws)
+        if words:
+            replays.append(functools.partial(random.getrandbits, 32 * words))
+        loggers = [one for one in _loggers() if id(one) not in self._known and not one.disabled]
+        if loggers:
+            replays.append(functools.partial(_enable, loggers))
+        for handler in _handlers():
+            for name in ("stdout", "stderr"):
+                stream = getattr(sys, name)
+                if id(handler) not in self._known and vars(handler).get("stream") is stream:
+                    replays.append(functools.partial(_follow_stream, handler, name, stream))
+        default = _default_context()
+        if getattr(default, "_actual_context", None):
+            replays.append(functools.partial(_fix_start_method, default._actual_context))
+            default._actual_context = None
+        return replays
