@@ -15,18 +15,17 @@ from importlib.machinery import SourceFileLoader
 from . import ending, linux
 from .channel import Channel, Request
 from .compilers import compiling_ahead
+from .fitness import Fitness
 from .forks import CannotFork, Forks
 from .loader import Loader
 from .memory import Memory, Shelf, digest
-from .places import Places, hidden_module, package_of, stamp
+from .places import Places, package_of
 from .script import UNKNOWN, Import, Script, Step
 from .variables import MARKER, is_native
 from .worker import Origin, become_worker
 
 _QUIET = 1.0  # Seconds without news of an import, after which the template catches up.
-_READ_AT_START = ("PYTHON", "LD_", "MALLOC_", "GLIBC_", "LC_", "LANG")
 _OWN_PACKAGES = ("_muster_bootstrap", "_muster_warm")
-_LOADED_WHEN_COLD = frozenset(sys.modules["sitecustomize"].loaded_before)
 
 
 def _home() -> str:
@@ -83,17 +82,17 @@ class Template:
             sys.path.insert(0, self._home)
         self._places = Places(self._home)
         self._script = Script(self._target, sys.argv[0] == "-m", self._places)
-        self._distributions = self._places.distributions()
-        self._file_stamps: dict[str, tuple[int, int] | None] = {}
+        distributions = self._places.distributions()
 
         native = sorted(item for item in os.environ.items() if is_native(item[0]))
         self._memory = Memory(
             command=digest(sys.argv, sorted(self._script.packages())),
-            setup=digest(self._script.steps, self._distributions, native, varying),
+            setup=digest(self._script.steps, distributions, native, varying),
         )
         self._shelf = Shelf(folder, digest(sys.executable, self._home, self._target))
         self._shelf.fetch(self._memory)
         self._loader = Loader(self._channel, self._places, self._memory, set(varying.split()))
+        self._fitness = Fitness(self._places, self._loader.layers, distributions)
 
     def _load_at_start(self) -> None:
         packages = {*self._script.packages(), *map(package_of, self._memory.imported)}
@@ -102,6 +101,7 @@ class Template:
             self._load(self._defer_the_unknown(self._script.steps))
             if not self._deferred:
                 self._catch_up()
+        self._fitness.stamp_files()
 
     def _defer_the_unknown(self, steps: list[Step]) -> list[Step]:
         """Returns the steps to take now.
@@ -187,11 +187,7 @@ class Template:
         if wanted:
             self._load([Import(name, learned=True) for name in wanted])
             self._shelf.store(self._memory)
-        for layer in self._loader.layers:
-            for name in layer.modules:
-                path = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
-                if isinstance(path, str) and path not in self._file_stamps:
-                    self._file_stamps[path] = stamp(path)
+        self._fitness.stamp_files()
 
     def _load(self, steps: list[Step]) -> None:
         """Imports see the user's own limit on descriptors, and may change it for the workers."""
@@ -207,16 +203,25 @@ class Template:
             self._remember()
             self._channel.send("saved")
             return False
-        request = self._channel.receive_request(words, descriptors) if descriptors else None
-        count = len(request.orders) if request else int(words[1])
+        if words[0] == "standby":
+            return self._stand_by(int(words[1]))
+        return self._start(self._channel.receive_request(words, descriptors))
+
+    def _catch_up_for(self, count: int) -> None:
         # Once here is cheaper than once in each worker. But what was imported after the forks were
         # made, the last workers needed only for their end.
         if self._unlearned and not self._stale and not self._forks.ready_for(count):
             self._catch_up()
-        if request is None:
-            with contextlib.suppress(CannotFork):  # The last workers may still use up a limit.
-                return not self._stale and self._fork(count, None)
-            return False
+
+    def _stand_by(self, count: int) -> bool:
+        self._catch_up_for(count)
+        with contextlib.suppress(CannotFork):  # The last workers may still use up a limit.
+            return not self._stale and self._fork(count, None)
+        return False
+
+    def _start(self, request: Request) -> bool:
+        count = len(request.orders)
+        self._catch_up_for(count)
         if self._is_spare:
             self._is_spare = False
             with contextlib.suppress(OSError):
@@ -235,10 +240,12 @@ class Template:
     def _is_fit_for(self, request: Request) -> bool:
         """If it is not, the agent has its answer."""
         script = self._script
-        unfit = self._why_unfit(request)
+        unfit = self._fitness.why_unfit(request)
         stale = None if unfit else self._why_stale(request)
         added = [step for step in self._script.steps if step not in script.steps]
-        if added and not stale:
+        if added and not stale and self._deferred:
+            self._deferred += added
+        elif added and not stale:
             self._load(added)
         if unfit or stale:
             self._forks.dismiss()
@@ -246,45 +253,16 @@ class Template:
             self._channel.send("unfit" if unfit else "stale", f"{request.number} {unfit or stale}")
         return not (unfit or stale)
 
-    def _why_unfit(self, request: Request) -> str | None:
-        """What no template could do for these workers."""
-        for name in request.orders[0].variables:
-            if name.startswith(_READ_AT_START):
-                return f"the workers' {name} differs from the template's"
-        ours = {package_of(name) for name in sys.modules} - _LOADED_WHEN_COLD
-        for layer in self._loader.layers:
-            ours.difference_update(layer.modules)
-        hidden = hidden_module(self._places.own_folders(), ours)
-        return hidden and f"{hidden[1]} hides a module that the template itself uses"
-
     def _why_stale(self, request: Request) -> str | None:
-        """What a new template would put right."""
+        """Reads the script again if it has been edited."""
         if self._stale:
             return "it has learned what must stay out"
-        if self._places.distributions() != self._distributions:
-            return "packages have been installed or removed"
-        for path, old in self._file_stamps.items() if request.thorough else ():
-            if stamp(path) != old:
-                return f"{path} has changed"
-        layers = self._loader.layers
-        hidden = hidden_module(self._places.own_folders(), (m for a in layers for m in a.modules))
-        if hidden:
-            return f"{hidden[1]} now hides the installed {hidden[0]}"
-        for name in {name for order in request.orders for name in order.variables}:
-            if name not in self._memory.changed and any(a.reads.names.get(name) for a in layers):
-                self._memory.changed.append(name)
-                return f"one of its modules reads {name}, which each worker has its own of"
-        return self._why_edit_matters() if self._script.edited() else None
-
-    def _why_edit_matters(self) -> str | None:
+        why = self._fitness.why_stale(request, self._memory)
+        if why or not self._script.edited():
+            return why
         self._places.find.cache_clear()
         old, self._script = self._script, Script(self._target, sys.argv[0] == "-m", self._places)
-        if self._script.settings() != old.settings():
-            return "the script now sets other variables"
-        for package in sorted(old.packages() - self._script.packages()):
-            if self._places.is_third_party(package):
-                return f"the script no longer imports {package}"
-        return None
+        return self._fitness.why_edit_matters(old, self._script)
 
     def _fork(self, count: int, request: Request | None) -> bool:
         """Sees to it that so many forks wait. True in each, once it has become a worker."""

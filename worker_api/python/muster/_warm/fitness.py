@@ -1,0 +1,67 @@
+"""Whether the template, as it has been loaded, still fits the workers that are asked for."""
+
+from __future__ import annotations
+
+import sys
+
+from .channel import Request
+from .layers import Layer
+from .memory import Memory
+from .places import Places, hidden_module, package_of, stamp
+from .script import Script
+
+_READ_AT_START = ("PYTHON", "LD_", "MALLOC_", "GLIBC_", "LC_", "LANG")
+_LOADED_WHEN_COLD = frozenset(sys.modules["sitecustomize"].loaded_before)
+
+
+class Fitness:
+    """Each `why_` gives a reason for the user, or None."""
+
+    def __init__(self, places: Places, layers: list[Layer], distributions: object) -> None:
+        self._places = places
+        self._layers = layers
+        self._distributions = distributions
+        self._file_stamps: dict[str, tuple[int, int] | None] = {}
+
+    def stamp_files(self) -> None:
+        """After a load."""
+        for name in self._modules():
+            path = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+            if isinstance(path, str) and path not in self._file_stamps:
+                self._file_stamps[path] = stamp(path)
+
+    def why_unfit(self, request: Request) -> str | None:
+        """What no template could do for these workers."""
+        for name in request.orders[0].variables:
+            if name.startswith(_READ_AT_START):
+                return f"the workers' {name} differs from the template's"
+        ours = {package_of(name) for name in sys.modules} - _LOADED_WHEN_COLD
+        hidden = hidden_module(self._places.own_folders(), ours.difference(self._modules()))
+        return hidden and f"{hidden[1]} hides a module that the template itself uses"
+
+    def why_stale(self, request: Request, memory: Memory) -> str | None:
+        """What a new template would put right, with what this adds to `memory`."""
+        if self._places.distributions() != self._distributions:
+            return "packages have been installed or removed"
+        for path, old in self._file_stamps.items() if request.thorough else ():
+            if stamp(path) != old:
+                return f"{path} has changed"
+        hidden = hidden_module(self._places.own_folders(), self._modules())
+        if hidden:
+            return f"{hidden[1]} now hides the installed {hidden[0]}"
+        for name in {name for order in request.orders for name in order.variables}:
+            if name not in memory.changed and any(a.reads.names.get(name) for a in self._layers):
+                memory.changed.append(name)
+                return f"one of its modules reads {name}, which each worker has its own of"
+        return None
+
+    def why_edit_matters(self, old: Script, new: Script) -> str | None:
+        if new.settings() != old.settings():
+            return "the script now sets other variables"
+        for package in sorted(old.packages() - new.packages()):
+            if self._places.is_third_party(package):
+                return f"the script no longer imports {package}"
+        return None
+
+    def _modules(self) -> list[str]:
+        return [name for layer in self._layers for name in layer.modules]
