@@ -40,7 +40,7 @@ struct Milestone {
     kSpawned,       ///< Every worker runs.
     kConnected,     ///< The workers have formed their process group.
     kFirstStep,     ///< Training moves.
-    kLastProgress,  ///< In a hang: when it last moved.
+    kLastProgress,  ///< When it last moved, where that was before the failure.
   };
   Kind kind = Kind::kFailureSeen;
   int generation = 0;

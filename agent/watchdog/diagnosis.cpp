@@ -108,8 +108,7 @@ class Inquest {
     if (sample(rank).life != Life::kRunning || waits_for_data_loader(stacks(rank).main))
       return false;
     const bool on_nccl = std::ranges::count(sample(rank).groups, "nccl", &GroupCount::backend) > 0;
-    return standing(rank).waiting || joins(rank) || !collective_in(stacks(rank).main).empty() ||
-           !stacks(rank).awaited_key.empty() ||
+    return standing(rank).waiting || joins(rank) || stacks(rank).show_a_wait() ||
            (on_nccl && !standing(rank).behind && waits_for_gpu(stacks(rank).main));
   }
 

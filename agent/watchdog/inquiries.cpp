@@ -172,11 +172,7 @@ void Warden::warn(const Hang& hang, const std::string& saved) {
 }
 
 void Warden::explain_delay(const std::vector<RankStacks>& stacks) {
-  std::vector<int> missing;
-  for (const RankSample& rank : ranks_) {
-    if (rank.alive() && stacks[static_cast<size_t>(rank.rank)].unknown)
-      missing.push_back(rank.rank);
-  }
+  const std::vector<int> missing = unread_ranks(ranks_, stacks);
   if (missing.empty() || std::exchange(delay_explained_, true)) return;
   node_.peers().tell(
       Job::kEveryNode, kWarningTopic,

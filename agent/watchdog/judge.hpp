@@ -32,6 +32,10 @@ enum class Inquiry {
 
 /// One generation's. Its limits run on a clock of their own, which stands still while the job is
 /// suspended, its output is blocked, a person debugs it or part of it cannot be seen.
+/// The living ranks whose stacks are unknown.
+std::vector<int> unread_ranks(const std::vector<RankSample>& ranks,
+                              const std::vector<RankStacks>& stacks);
+
 class Judge {
  public:
   Judge(const WatchSpec& spec, int ranks, TimePoint start);
@@ -51,7 +55,10 @@ class Judge {
   std::optional<Breach> review(const std::vector<RankStacks>& stacks);
   /// Whether what a review has found still holds by the latest survey.
   bool stands(const Breach& found) const;
-  void adjourn() { open_.reset(); }
+  void adjourn() {
+    open_.reset();
+    confirming_ = false;
+  }
 
   /// The limit that has run out, by the surveys alone. `only` leaves out the other ranks' own.
   std::optional<Breach> breach(std::optional<int> only = std::nullopt) const;
@@ -101,6 +108,8 @@ class Judge {
   TimePoint last_progress_;
   TimePoint reviewed_;
   TimePoint retry_at_;  ///< After stacks that could not be had.
+  /// A review has found a breach. The next one's stacks are deeper, and compare with no others.
+  bool confirming_ = false;
   Duration clock_{};
   Duration progress_{};
   Duration true_progress_{};  ///< Which no pardon moves.

@@ -1,5 +1,6 @@
 // The judge's last look before a kill: what the stacks can say for a job that the counts condemn.
 #include <algorithm>
+#include <utility>
 
 #include "agent/watchdog/judge.hpp"
 
@@ -15,15 +16,20 @@ bool shuts_down(const RankSample& rank, const RankStacks& stacks) {
 
 }  // namespace
 
+std::vector<int> unread_ranks(const std::vector<RankSample>& ranks,
+                              const std::vector<RankStacks>& stacks) {
+  std::vector<int> unread;
+  for (size_t rank = 0; rank < std::min(ranks.size(), stacks.size()); ++rank) {
+    if (ranks[rank].alive() && stacks[rank].unknown) unread.push_back(ranks[rank].rank);
+  }
+  return unread;
+}
+
 std::optional<Breach> Judge::review(const std::vector<RankStacks>& stacks) {
   const bool decisive = open_ == Inquiry::kHang;
   reviewed_ = last_look_;
   // What is missing might have shown a prompt, or been a reason to pardon.
-  const auto missing = [&stacks](const RankSample& rank) {
-    const auto index = static_cast<size_t>(rank.rank);
-    return rank.alive() && index < stacks.size() && stacks[index].unknown;
-  };
-  if ((decisive || attended_) && std::ranges::any_of(survey_.ranks, missing)) {
+  if ((decisive || attended_) && !unread_ranks(survey_.ranks, stacks).empty()) {
     retry_at_ = last_look_ + kRetryForStacks;
     return std::nullopt;
   }
@@ -43,7 +49,7 @@ std::optional<Breach> Judge::review(const std::vector<RankStacks>& stacks) {
       found.reset();
     }
   }
-  if (found) return found;  // A second review is to compare with the same positions.
+  if (std::exchange(confirming_, found.has_value()) || found) return found;
   for (size_t rank = 0; rank < std::min(stacks.size(), memory_.size()); ++rank) {
     memory_[rank].position = essence_of(stacks[rank].main);
   }
@@ -59,9 +65,8 @@ void Judge::credit_waits(Duration limit, const std::vector<RankStacks>& stacks) 
     if (rank.beats == 0 || clock_ - memory.beat < limit / 2) continue;
     const bool uncounted = standing_[index].uncounted;
     // One that goes from collective to collective is in one most of the time.
-    const bool waits =
-        (uncounted || clock_ - memory.move >= limit / 2) && rank.life == Life::kRunning &&
-        (!collective_in(stacks[index].main).empty() || !stacks[index].awaited_key.empty());
+    const bool waits = (uncounted || clock_ - memory.move >= limit / 2) &&
+                       rank.life == Life::kRunning && stacks[index].show_a_wait();
     // One that has finished holds nobody up for as long as the others go on.
     if (waits || shuts_down(rank, stacks[index])) {
       memory.beat = clock_;
@@ -100,7 +105,7 @@ bool Judge::pardons(const Breach& breach, const std::vector<RankStacks>& stacks)
 
 bool Judge::gets_on(const RankSample& rank, const std::vector<RankStacks>& stacks) const {
   const auto index = static_cast<size_t>(rank.rank);
-  return rank.alive() && rank.activity != Activity::kIdle &&
+  return !confirming_ && rank.alive() && rank.activity != Activity::kIdle &&
          memory_[index].position != essence_of(stacks[index].main);
 }
 

@@ -156,4 +156,8 @@ bool is_attended(const RankStacks& stacks) {
          std::ranges::any_of(stacks.sides, at_prompt, &SideStack::stack);
 }
 
+bool RankStacks::show_a_wait() const {
+  return !collective_in(main).empty() || !awaited_key.empty();
+}
+
 }  // namespace muster::watchdog

@@ -45,6 +45,9 @@ struct RankStacks {
   bool exiting = false;    ///< The kernel is taking its process down.
   /// Its node did not answer, or lacked the descriptors or the memory to read it.
   bool unknown = false;
+
+  /// In a collective, or for a key of the store.
+  bool show_a_wait() const;
 };
 
 /// Whether the file is neither the system's nor an installed package's.

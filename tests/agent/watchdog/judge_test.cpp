@@ -45,6 +45,7 @@ struct JudgedJob {
       if (!inquiry) continue;
       ++inquiries[*inquiry];
       found = judge.review(stacks);
+      if (found) found = judge.review(deeper.empty() ? stacks : deeper);
       judge.adjourn();
       if (found) return found->kind;
     }
@@ -57,6 +58,7 @@ struct JudgedJob {
   Survey survey;
   std::optional<double> timeout;
   std::vector<RankStacks> stacks{4};
+  std::vector<RankStacks> deeper;  ///< For the second review, if they differ.
   std::map<Inquiry, int> inquiries;
   std::optional<Breach> found;
 };
@@ -186,6 +188,17 @@ TEST_CASE("a library that is still being imported is no hang, but one stuck in i
   stack = {{"<module>", "/v/site-packages/a.py", 1, true},
            {"_find_and_load", "<frozen importlib._bootstrap>", 9, true}};
   CHECK(!job.pass(1min, [&] { ++stack[0].line; }));
+  CHECK(job.pass(21s) == Broken::kNoProgress);
+}
+
+TEST_CASE("a deeper reading of the same stack is no movement") {
+  JudgedJob job(kTenSeconds);
+  job.wait_for(1);
+  job.survey.ranks[1].activity = Activity::kWorking;
+  job.stacks[1].main = {{"<module>", "/v/site-packages/a.py", 1, true},
+                        {"_find_and_load", "<frozen importlib._bootstrap>", 9, true}};
+  job.deeper = job.stacks;
+  job.deeper[1].main.insert(job.deeper[1].main.begin(), {"spin", "/v/site-packages/a.py", 7, true});
   CHECK(job.pass(21s) == Broken::kNoProgress);
 }
 
