@@ -6,6 +6,7 @@ import signal
 import sys
 
 import pytest
+from support.pythons import find_python
 
 PORTRAIT = """
     import json, os, resource, signal, sys, gc, threading
@@ -190,6 +191,30 @@ def test_what_the_script_sets_up_before_an_import_meets_it_in_that_order(muster,
     assert warm.out == cold.out
     assert cold.out.startswith("heard\n")
     assert warm.expect("^warm")
+
+
+def test_a_library_that_keeps_hold_of_open(muster, install):
+    install(
+        "store", "class Store:\n  opener = open\n  def save(self): self.opener('train.py', 'w')"
+    )
+    script = muster.script("import store; store.Store().save(); print(store.warm())")
+    assert muster.run("--warm", script).out == "True\n"
+    assert script.read_text() == ""
+
+
+@pytest.mark.parametrize("version", [f"3.{minor}" for minor in range(8, 15)])
+def test_a_module_restarts_warm_under_each_python(muster, install, version):
+    python = find_python(version) or pytest.skip(f"no Python {version}")
+    install("lazy", "def __getattr__(name):\n  if name == 'part': return __import__('heavy')")
+    job = """
+        import os, lazy
+        from lazy import part
+        print(part.warm())
+        raise SystemExit(os.environ["MUSTER_GENERATION"] == "0")
+    """
+    muster.script(job, "job.py")
+    done = muster.run("--warm", "--max-restarts=1", "-m", "job", env={"PYTHON_EXEC": python})
+    assert done.out == "True\nTrue\n"
 
 
 def test_a_blas_pool_has_its_threads_again(muster, install):

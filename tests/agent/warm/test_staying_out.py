@@ -52,8 +52,15 @@ def test_a_search_of_the_environment_for_other_settings_keeps_nothing_out(muster
     assert muster.run("--warm", muster.script("import bar; print(bar.warm())")).out == "True\n"
 
 
-def test_a_copy_of_the_environment_that_is_dropped_keeps_nothing_out(muster, install):
-    install("tool", "import os; cycle = [os.environ.copy()]; cycle.append(cycle); del cycle")
+@pytest.mark.parametrize(
+    "use",
+    [
+        "cycle = [os.environ.copy()]; cycle.append(cycle); del cycle",
+        "for name, value in os.environ.items(): pass",
+    ],
+)
+def test_a_copy_of_the_environment_that_is_dropped_keeps_nothing_out(muster, install, use):
+    install("tool", f"import os\n{use}")
     assert muster.run("--warm", muster.script("import tool; print(tool.warm())")).out == "True\n"
 
 
@@ -92,6 +99,23 @@ def test_a_refused_import_lets_go_of_its_lock_file(muster, install, catch):
     job = muster.run("--warm", muster.script("import built; print(built.warm())"))
     assert job.out == "False\n"
     assert "built reads RANK" in job.err
+
+
+def test_a_refused_import_that_goes_on_is_killed(muster, install):
+    retrying = "while True:\n  try: os.getenv('RANK'); break\n  except: time.sleep(0.1)"
+    install("stubborn", f"import os, time\n{retrying}")
+    script = muster.script("import stubborn, heavy; print(stubborn.warm(), heavy.warm())")
+    assert muster.run("--warm", script).out == "False True\n"
+
+
+def test_a_folder_that_only_has_the_name_of_a_module_keeps_nothing_out(muster, install):
+    install("tracker")
+    install("hub", "import importlib.util; importlib.util.find_spec('tracker')")
+    muster.script("", "project/tracker/run.log")
+    script = muster.script(
+        "import sys; sys.path.insert(0, 'project')\nimport hub; print(hub.warm())"
+    )
+    assert muster.run("--warm", script).out == "True\n"
 
 
 def test_the_template_does_not_empty_the_log_of_a_running_job(muster, install):

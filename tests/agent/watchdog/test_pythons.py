@@ -1,13 +1,11 @@
 """Python's frames are read from its memory, whose layout differs from version to version."""
 
-import functools
 import os
 import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 from support.planted import assert_named
+from support.pythons import find_python
 
 # Stopped, it cannot dump its stacks itself. The other rank only keeps the job from being suspended.
 STOPS = """
@@ -23,16 +21,6 @@ STOPS = """
     muster.heartbeat()
     Daten().größe()
 """
-
-
-@functools.lru_cache(maxsize=None)
-def find_python(version):
-    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    found = [*pyenv.glob(f"versions/{version}.*/bin/python"), shutil.which(f"python{version}")]
-    for path in filter(None, found):
-        if subprocess.run([path, "-V"], capture_output=True, check=False).returncode == 0:
-            return path
-    return None
 
 
 def assert_read(muster, **env):

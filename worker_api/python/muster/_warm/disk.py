@@ -16,26 +16,39 @@ from .patching import replaced
 _scratch_folders: list[str] = []
 
 
-@contextlib.contextmanager
-def watch_overwrites(before: Callable[[str], None]) -> Iterator[None]:
-    """Calls `before` with each existing file that open() is about to empty."""
-    plain = builtins.open
+class _Open:
+    """Stands in for open(). Like that, and unlike a function, it is no method in a class."""
 
-    def watched_open(file: Any, mode: Any = "r", *rest: Any, **named: Any) -> Any:
+    def __init__(self, before_overwrite: Callable[[str], None]) -> None:
+        self.__wrapped__ = builtins.open
+        self.__name__ = self.__qualname__ = "open"
+        self.before_overwrite: Callable[[str], None] | None = before_overwrite
+
+    def __call__(self, file: Any, mode: Any = "r", *rest: Any, **named: Any) -> Any:
+        empties = "w" in str(mode) and "opener" not in named
         is_path = isinstance(file, (str, bytes, os.PathLike))
-        if is_path and "w" in str(mode) and "opener" not in named and os.path.isfile(file):
+        if self.before_overwrite and empties and is_path and os.path.isfile(file):
             path = os.path.abspath(os.fsdecode(file))
             if not path.startswith(("/proc/", "/sys/", *_scratch_folders)):
-                before(path)
-        return plain(file, mode, *rest, **named)
+                self.before_overwrite(path)
+        return self.__wrapped__(file, mode, *rest, **named)
 
-    alone = sys.getrefcount(watched_open)
-    with replaced(builtins, "open", watched_open):
+
+@contextlib.contextmanager
+def watch_overwrites(before: Callable[[str], None]) -> Iterator[None]:
+    """Calls `before` with each existing file that open() is about to empty.
+
+    An audit hook would see more, but cannot be removed, and would slow every id() in the workers.
+    """
+    stand_in = _Open(before)
+    alone = sys.getrefcount(stand_in)
+    with replaced(builtins, "open", stand_in):
         yield
-    if sys.getrefcount(watched_open) > alone:  # As after `from builtins import open`.
-        for names in gc.get_referrers(watched_open):
-            if type(names) is dict:
-                names.update({name: plain for name, it in names.items() if it is watched_open})
+    stand_in.before_overwrite = None  # Whoever keeps it has a plain open() from now on.
+    if sys.getrefcount(stand_in) > alone:  # As after `from builtins import open`.
+        for names in gc.get_referrers(stand_in):
+            if type(names) is dict and "__builtins__" in names:
+                names.update({k: stand_in.__wrapped__ for k, v in names.items() if v is stand_in})
 
 
 @contextlib.contextmanager

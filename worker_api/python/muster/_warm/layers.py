@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dis
+import itertools
 import sys
 from dataclasses import dataclass, field
 from types import FrameType
@@ -29,15 +30,17 @@ class Layer:
     reached: bool = False
 
 
+_statements: dict[tuple[int, int], tuple[object, tuple[object, ...]]] = {}
+
+
 def _names_asked(frame: FrameType) -> tuple[object, ...]:
     """Those after `import` in the `from` statement that the frame is at."""
-    constant = None
-    for instruction in dis.get_instructions(frame.f_code):
-        if instruction.offset >= frame.f_lasti:
-            break
-        if instruction.opname == "LOAD_CONST":
-            constant = instruction.argval
-    return constant if isinstance(constant, tuple) else ()
+    code, at = frame.f_code, frame.f_lasti
+    if (id(code), at) not in _statements:
+        before = itertools.takewhile(lambda one: one.offset < at, dis.get_instructions(code))
+        last = [None, *(one.argval for one in before if one.opname == "LOAD_CONST")][-1]
+        _statements[id(code), at] = code, last if isinstance(last, tuple) else ()
+    return _statements[id(code), at][1]
 
 
 class Tripwire:
@@ -58,18 +61,18 @@ class Tripwire:
         if Tripwire.on_trip:
             self._spec._initializing = False
             for layer in self.layers:
-                if not layer.reached and self._is_for(layer, sys._getframe(1)):
+                if not layer.reached and self._is_for(layer, sys._getframe().f_back):
                     layer.reached = True
                     Tripwire.on_trip(layer)
             if not all(layer.reached for layer in self.layers):
                 self._spec._initializing = self
         return False
 
-    def _is_for(self, layer: Layer, statement: FrameType) -> bool:
+    def _is_for(self, layer: Layer, statement: FrameType | None) -> bool:
         """`import package` does not reach what only `from package import name` loads."""
         if not layer.names or self._spec.name != layer.root or layer.root in layer.modules:
             return True
-        return any(name in layer.names for name in _names_asked(statement))
+        return statement is not None and any(n in layer.names for n in _names_asked(statement))
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return bool, ()

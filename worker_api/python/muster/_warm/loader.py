@@ -26,6 +26,7 @@ from .trial import Refusal, Rules, Trial, Unfit
 
 _WORK_AT_RISK = 0.3  # Seconds of good imports that a later refusal may undo.
 _MOST_REFUSALS = 200
+_LONGEST_UNWINDING = 2.0  # Seconds.
 _INTERRUPT = signal.SIGRTMAX - 1  # Unlike SIGINT, no library takes it and no shell ignores it.
 # They act on the terminal or on the process itself.
 _NEVER = ("readline", "rlcompleter", "__main__", "sitecustomize", "usercustomize", "antigravity")
@@ -155,21 +156,25 @@ class Loader:
         self._accept(refusal, step, pending)
 
     def _news_of(self, child: int, pipe: int) -> Generator[Any, None, None]:
-        """The fork is interrupted if the agent hangs up meanwhile."""
+        """Interrupts the fork if the agent hangs up. Then, or once refused, it must end soon."""
         events = select.poll()
         events.register(pipe, select.POLLIN)
         events.register(self._channel, linux.POLLRDHUP)
+        patience, rest = None, b""
         with open(pipe, "rb", buffering=0) as file:
-            rest = b""
-            while True:
-                if pipe not in dict(events.poll()):
+            while ready := dict(events.poll(patience)):
+                if pipe not in ready:
                     events.unregister(self._channel)
                     os.kill(child, _INTERRUPT)
+                    patience = _LONGEST_UNWINDING * 1000
+                    continue
                 chunk = file.read(1 << 16)
                 if not chunk:
                     return
                 *lines, rest = (rest + chunk).split(b"\n")
-                yield from map(json.loads, lines)
+                for news in map(json.loads, lines):
+                    patience = _LONGEST_UNWINDING * 1000 if news[0] == "refused" else patience
+                    yield news
 
     def _import_for_a_while(self, pending: list[Step], news: int) -> None:
         def tell(*words: object) -> None:

@@ -73,14 +73,15 @@ class Shelf:
         if any(memory.recall(path) for path in self._paths):
             self._saved = json.dumps(vars(memory))
 
-    def fetch_news(self, memory: Memory) -> bool:
-        """Adds what other nodes have learned, if they share the cache. False if there is none."""
+    def fetch_news(self, memory: Memory) -> list[str]:
+        """Adds what other nodes have learned, if they share the cache, and returns its imports."""
         before, self._seen = self._seen, stamp(self._paths[-1])
         theirs = Memory(memory.command, memory.setup)
         if before == self._seen or not theirs.recall(self._paths[-1]):
-            return False
+            return []
         memory.learn(theirs.imported)
-        return True
+        memory.changed = sorted({*memory.changed, *theirs.changed})
+        return theirs.imported
 
     def store(self, memory: Memory) -> None:
         text = json.dumps(vars(memory))

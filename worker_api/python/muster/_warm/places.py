@@ -6,7 +6,7 @@ import functools
 import os
 import sys
 from importlib.machinery import ModuleSpec
-from typing import Iterable
+from typing import Iterable, Iterator
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _SITES = {"site-packages", "dist-packages"}
@@ -129,30 +129,23 @@ class Places:
         return [e for e in sys.path if e not in self.sites and not e.startswith(standard)]
 
 
-def hidden_module(folders: Iterable[str], packages: Iterable[str]) -> tuple[str, str] | None:
-    """A loaded package that Python would now find in one of these folders, and that file."""
-    candidates = set(packages)
-    for folder in folders:
-        for entry in names_in(folder):
-            name = entry[:-3] if entry.endswith(".py") else entry
-            if name not in candidates:
-                continue
-            path = os.path.join(folder, entry, *([] if name != entry else ["__init__.py"]))
-            loaded = getattr(sys.modules.get(name), "__file__", None)
-            if not loaded or not os.path.isfile(path) or os.path.samefile(path, loaded):
-                continue
-            found = find_top(name)
-            if found and found.has_location and os.path.samefile(found.origin or "", path):
-                return name, path
-    return None
-
-
-def offered_module(folders: Iterable[str], names: Iterable[str]) -> tuple[str, str] | None:
-    """One of these missing modules that Python would now find in these folders, and where."""
+def modules_in(folders: Iterable[str], names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Those of the top-level modules that Python would now find in these folders, and where."""
     wanted = set(names)
     for folder in folders:
-        for entry in names_in(folder):
-            name = package_of(entry)
-            if name in wanted and find_top(name):
-                return name, os.path.join(folder, entry)
+        for name in wanted.intersection(map(package_of, names_in(folder))):
+            found = find_top(name)
+            origin = found.origin if found and found.has_location else None
+            if origin and os.path.abspath(origin).startswith(
+                os.path.abspath(f"{folder or '.'}/{name}")
+            ):
+                yield name, origin
+
+
+def hidden_module(folders: Iterable[str], packages: Iterable[str]) -> tuple[str, str] | None:
+    """A loaded package that Python would now find in one of these folders, and that file."""
+    for name, path in modules_in(folders, packages):
+        loaded = getattr(sys.modules.get(name), "__file__", None)
+        if loaded and not (os.path.exists(loaded) and os.path.samefile(path, loaded)):
+            return name, path
     return None

@@ -37,15 +37,21 @@ def words_drawn(state: tuple[Any, ...]) -> int | None:
     return None
 
 
+def _global_generators() -> tuple[Any, Any]:
+    """Those of torch and NumPy, or None where that is not loaded."""
+    torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy.random.mtrand")
+    return getattr(torch, "default_generator", None), getattr(numpy, "_rand", None)
+
+
 def global_states() -> dict[str, object]:
     """Those of NumPy's and torch's generators, whose draws a worker cannot make again."""
     states: dict[str, object] = {}
-    torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy.random.mtrand")
-    if torch and hasattr(torch, "default_generator"):
-        state = torch.default_generator.get_state()
+    torch, numpy = _global_generators()
+    if torch:
+        state = torch.get_state()
         states["torch"] = ctypes.string_at(state.data_ptr(), state.numel())
     if numpy:
-        _, words, place, *_ = numpy._rand.get_state()
+        _, words, place, *_ = numpy.get_state()
         states["numpy"] = words.tobytes(), place
     return states
 
@@ -57,10 +63,10 @@ def chosen_seed(earlier: tuple[Any, ...]) -> str | None:
     """
     if words_drawn(earlier) is None:
         return "random"
-    torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy.random.mtrand")
-    if hasattr(torch, "default_generator") and torch and torch.initial_seed() < 1 << 32:
+    torch, numpy = _global_generators()
+    if torch and torch.initial_seed() < 1 << 32:
         return "torch"
-    if numpy and not _from_the_system(numpy._rand._bit_generator):
+    if numpy and not _from_the_system(numpy._bit_generator):
         return "numpy"
     return None
 
@@ -97,7 +103,8 @@ def reseed() -> None:
         generator.seed()
     for bit_generator in _numpy_generators:
         bit_generator.__init__()
-    if "torch" in sys.modules and hasattr(sys.modules["torch"], "default_generator"):
-        sys.modules["torch"].default_generator.seed()
+    torch, _ = _global_generators()
+    if torch:
+        torch.seed()
     if "multiprocessing.process" in sys.modules:
         sys.modules["multiprocessing.process"].current_process().authkey = os.urandom(32)

@@ -21,7 +21,7 @@ from .loader import Loader
 from .memory import Memory, Shelf, digest
 from .places import Places, package_of
 from .script import UNKNOWN, Import, Script, Step
-from .variables import MARKER, is_native
+from .variables import MARKER, is_native, mark_as_template
 from .worker import Origin, become_worker
 
 _QUIET = 1.0  # Seconds without news of an import, after which the template catches up.
@@ -60,7 +60,7 @@ class Template:
         with open("/proc/self/cmdline", "rb") as file:
             command = os.fsdecode(file.read()).split("\0")[:-1]
         self._origin = Origin(command, dict(os.environ), f"{folder}/inbox")
-        os.environ[MARKER] = "template"
+        mark_as_template()
         linux.show_as([sys.executable, "(muster's template)"], os.environ)
 
         with contextlib.suppress(FileExistsError):
@@ -73,6 +73,7 @@ class Template:
         self._stale = False
         self._is_spare = True  # No worker has been asked for.
         self._deferred: list[Step] = []
+        self._informed = False  # Some worker has come as far as the deferred imports.
 
         self._folder = folder
         self._descriptor_limit = linux.set_descriptor_limit(None)  # Each worker takes five here.
@@ -99,9 +100,7 @@ class Template:
         tell = functools.partial(self._channel.send, "helper")
         with compiling_ahead(packages, self._places, self._folder, tell):
             self._load(self._defer_the_unknown(self._script.steps))
-            if not self._deferred:
-                self._catch_up()
-        self._fitness.stamp_files()
+            self._catch_up()
 
     def _defer_the_unknown(self, steps: list[Step]) -> list[Step]:
         """Returns the steps to take now.
@@ -139,9 +138,19 @@ class Template:
                 if self._answer():
                     linux.set_descriptor_limit(self._descriptor_limit)
                     return
-            elif not ready and (self._unlearned or self._shelf.fetch_news(self._memory)):
+            elif not ready and (self._unlearned or self._has_news_of_other_nodes()):
                 self._catch_up()
                 _keep_own_bytecode()
+
+    def _has_news_of_other_nodes(self) -> bool:
+        imported = self._shelf.fetch_news(self._memory)
+        self._hear_of(imported)
+        return bool(imported)
+
+    def _hear_of(self, imported: list[str]) -> None:
+        if self._deferred and not self._informed:
+            installed = filter(self._places.is_installed, imported)
+            self._informed = any(map(self._places.is_third_party, installed))
 
     def _read_inbox(self) -> None:
         try:
@@ -160,6 +169,7 @@ class Template:
                 self._stale = True
                 self._shelf.store(self._memory)
                 self._channel.send("warning", " ".join(words))
+        self._hear_of(imported)
         self._inbox_names += imported
         self._unlearned = True
 
@@ -173,6 +183,8 @@ class Template:
 
     def _catch_up(self) -> None:
         self._unlearned = False
+        if self._deferred and not self._informed and not self._stale:
+            return self._fitness.stamp_files()
         self._remember()
         if self._stale:
             self._channel.send("outdated")

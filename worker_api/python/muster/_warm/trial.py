@@ -17,7 +17,7 @@ from .patching import replaced
 from .places import Places, is_standard, package_of
 from .replays import Recording
 from .script import Import
-from .variables import Copies, frames_from, importing, is_native, watch_reads
+from .variables import Copies, frames_from, importing, innermost_import, is_native, watch_reads
 
 _MOST_OUTPUT = 1 << 16
 
@@ -136,7 +136,7 @@ class Trial:
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         self._stay_refused()
         if path is None:
-            self._layer.missed.setdefault(name, [*importing(), self._layer.root][0])
+            self._layer.missed.setdefault(name, innermost_import(self._layer.root))
         threads = os.stat("/proc/self/task").st_nlink
         if threads > self._threads:
             self._thread_starters = importing()

@@ -49,6 +49,15 @@ def importing() -> list[str]:
     return [name for name in names if name in sys.modules and name != "sitecustomize"]
 
 
+def innermost_import(default: str) -> str:
+    return [*importing(), default][0]
+
+
+def mark_as_template() -> None:
+    os.environ[MARKER] = "template"
+    os.environ[f"{MARKER}_END"] = ""  # A loop over the environment keeps the last value.
+
+
 @dataclass
 class Reads:
     """Each value is the module that read."""
@@ -120,15 +129,15 @@ def watch_reads(
         by_view = sys._getframe(1).f_code.co_name == "__iter__"  # Of items() or values().
         searching = by_view or search == (frame.f_code, frame.f_lineno)
         if isinstance(key, (str, bytes)) and not searching:
-            reads.names.setdefault(os.fsdecode(key), [*importing(), default][0])
+            reads.names.setdefault(os.fsdecode(key), innermost_import(default))
             on_read()
         if searching and isinstance(key, (str, bytes)) and os.fsdecode(key) == MARKER:
-            return copies.give(get(self, key), [*importing(), default][0])
+            return copies.give(get(self, key), innermost_import(default))
         return get(self, key)
 
     def watched_iterate(self: object) -> Any:
         nonlocal search
-        frame, module = caller(), [*importing(), default][0]
+        frame, module = caller(), innermost_import(default)
         search = (frame.f_code, frame.f_lineno)
         for family in _families_sought(frame, module):
             reads.families.setdefault(family, module)

@@ -16,7 +16,7 @@ from . import disk, ending, hazards, heap, linux, seeds
 from .channel import Order
 from .forks import await_order
 from .layers import Layer, Tripwire
-from .places import hidden_module, names_in, offered_module, package_of
+from .places import hidden_module, modules_in, names_in, package_of
 from .trial import is_real_import
 
 _PROLOGUE = 2.0  # Seconds of CPU within which a script has only just begun.
@@ -176,7 +176,7 @@ class Worker:
             entry for entry in sys.path if isinstance(entry, str) and entry not in self._path
         ]
         hidden = hidden_module(folders, layer.modules)
-        offered = offered_module(folders, layer.missed)
+        offered = next(modules_in(folders, layer.missed), None)
         if hidden:
             module, problem = (
                 hidden[0],

@@ -1,0 +1,17 @@
+"""Other versions of Python that this machine has."""
+
+import functools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+
+@functools.lru_cache(maxsize=None)
+def find_python(version):
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    found = [*pyenv.glob(f"versions/{version}.*/bin/python"), shutil.which(f"python{version}")]
+    for path in filter(None, found):
+        if subprocess.run([path, "-V"], capture_output=True, check=False).returncode == 0:
+            return path
+    return None
