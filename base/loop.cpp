@@ -1,5 +1,6 @@
 #include "base/loop.hpp"
 
+#include <array>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
@@ -99,5 +100,31 @@ FdWatch::~FdWatch() {
 
 void FdWatch::while_readable(Task task) { state_->set(state_->in, std::move(task)); }
 void FdWatch::while_writable(Task task) { state_->set(state_->out, std::move(task)); }
+
+struct FdReader::State {
+  State(asio::io_context& context, int fd, std::function<void(std::string_view)> on_bytes)
+      : descriptor(context, fd), on_bytes(std::move(on_bytes)) {}
+
+  static void read(std::shared_ptr<State> self) {
+    State& state = *self;
+    state.descriptor.async_read_some(
+        asio::buffer(state.bytes),
+        [self = std::move(self)](boost::system::error_code, size_t count) mutable {
+          if (self->descriptor.is_open()) self->on_bytes({self->bytes.data(), count});
+          if (self->descriptor.is_open() && count > 0) read(std::move(self));
+        });
+  }
+
+  asio::posix::stream_descriptor descriptor;
+  std::function<void(std::string_view)> on_bytes;
+  std::array<char, kMostBytes> bytes{};
+};
+
+FdReader::FdReader(Loop& loop, int fd, std::function<void(std::string_view)> on_bytes)
+    : state_(std::make_shared<State>(loop.context(), fd, std::move(on_bytes))) {
+  State::read(state_);
+}
+
+FdReader::~FdReader() { state_->descriptor.release(); }
 
 }  // namespace muster

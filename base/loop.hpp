@@ -6,6 +6,7 @@
 
 #include <functional>
 #include <memory>
+#include <string_view>
 
 #include "base/crowd.hpp"
 #include "base/time.hpp"
@@ -72,6 +73,24 @@ class FdWatch {
   void while_readable(Task task);
   /// Likewise, while there is room to write.
   void while_writable(Task task);
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+/// Reads a descriptor a little at a time, with fewer system calls than a watch and a read take. It
+/// reads ahead, so bytes are lost unless it is destroyed from within its own callback. Otherwise as
+/// FdWatch.
+class FdReader {
+ public:
+  static constexpr size_t kMostBytes = 512;
+
+  /// `on_bytes` gets none, once, at the end or on an error.
+  FdReader(Loop& loop, int fd, std::function<void(std::string_view)> on_bytes);
+  ~FdReader();
+  FdReader(const FdReader&) = delete;
+  FdReader& operator=(const FdReader&) = delete;
 
  private:
   struct State;

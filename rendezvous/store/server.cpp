@@ -16,10 +16,11 @@ namespace muster {
 
 // Sockets are read when they are ready, into one buffer that all share: an idle connection holds
 // none. A connection's turn is one read and its replies, and then the others have theirs.
+// A client that talks alone is read by the loop itself, which spares a wake-up two system calls.
 class StoreServer::Impl {
  public:
   Impl(Loop& loop, StoreLimits limits)
-      : crowd_(loop.crowd()),
+      : loop_(loop),
         keys_(limits),
         sockets_(loop, [this](std::span<const epoll_event> events) { take_turns(events); }),
         next_turn_(loop) {}
@@ -68,15 +69,16 @@ class StoreServer::Impl {
     Fd socket;
     std::optional<store::Session> session;  // None once closed.
     std::list<ClientPtr>::iterator place;
-    uint32_t awaited = 0;  // None until it is in the set.
+    uint32_t awaited = 0;  // None while it is not in the set.
     Crowd::Turn turn;
+    std::optional<FdReader> reader;  // While it talks alone.
   };
 
   // A turn closes no connection but its own, so the later events' clients are still there.
   void take_turns(std::span<const epoll_event> events) {
     for (const epoll_event& event : events) {
       const ClientPtr client = *static_cast<Client*>(event.data.ptr)->place;
-      crowd_.heard(client->turn);
+      loop_.crowd().heard(client->turn);
       const uint32_t ready = (event.events & (EPOLLERR | EPOLLHUP)) != 0 ? ~0U : event.events;
       if ((ready & client->awaited & EPOLLOUT) != 0) serve(*client, {});
       if (client->session && (ready & client->awaited & EPOLLIN) != 0) read(*client);
@@ -86,9 +88,34 @@ class StoreServer::Impl {
 
   void read(Client& client) {
     const ssize_t got = ::recv(client.socket.get(), chunk_.data(), chunk_.size(), MSG_DONTWAIT);
-    if (got > 0) return serve(client, {chunk_.data(), static_cast<size_t>(got)});
+    if (got > 0) return hear(client, {chunk_.data(), static_cast<size_t>(got)});
     if (got < 0 && (errno == EAGAIN || errno == EINTR)) return watch(client);
     close(client);
+  }
+
+  void hear(Client& client, std::string_view bytes) {
+    constexpr int kMonologue = 16;
+    const bool goes_on = std::exchange(speaker_, &client) == &client &&
+                         bytes.size() < FdReader::kMostBytes && client.session->replies().empty();
+    in_a_row_ = goes_on ? std::min(in_a_row_ + 1, kMonologue) : 0;
+    if (in_a_row_ < kMonologue) {
+      client.reader.reset();
+    } else if (!client.reader) {
+      read_directly(client);
+    }
+    serve(client, bytes);
+  }
+
+  void read_directly(Client& client) try {
+    client.reader.emplace(loop_, client.socket.get(),
+                          [this, raw = &client](std::string_view bytes) {
+                            const ClientPtr held = *raw->place;
+                            loop_.crowd().heard(held->turn);
+                            bytes.empty() ? close(*held) : hear(*held, bytes);
+                            answer_woken_soon();
+                          });
+  } catch (const std::exception& error) {
+    trace("store: a client stays in the set: {}", error.what());
   }
 
   void serve(Client& client, std::string_view bytes) {
@@ -111,10 +138,11 @@ class StoreServer::Impl {
   }
 
   void watch(Client& client) {
-    uint32_t awaited = client.session->backlogged() ? EPOLLOUT : EPOLLIN;
+    uint32_t awaited = client.session->backlogged() ? EPOLLOUT : client.reader ? 0U : EPOLLIN;
     if (!client.session->replies().empty()) awaited |= EPOLLOUT;
     const uint32_t before = std::exchange(client.awaited, awaited);
     if (before == awaited) return;
+    if (awaited == 0) return sockets_.remove(client.socket.get());
     if (before != 0) return sockets_.change(client.socket.get(), awaited, &client);
     if (sockets_.add(client.socket.get(), awaited, &client)) return;
     trace("store: cannot watch a connection: {}", std::strerror(errno));
@@ -138,17 +166,21 @@ class StoreServer::Impl {
 
   void close(Client& client) {
     sockets_.remove(client.socket.get());
+    if (speaker_ == &client) speaker_ = nullptr;
+    client.reader.reset();
     client.socket.reset();
     client.session.reset();
     clients_.erase(client.place);
   }
 
-  Crowd& crowd_;
+  Loop& loop_;
   store::KeySpace keys_;
   store::SocketSet sockets_;
   std::list<ClientPtr> clients_;
   std::deque<ClientPtr> woken_;
   Timer next_turn_;
+  const Client* speaker_ = nullptr;  // The last one heard.
+  int in_a_row_ = 0;
   unsigned long long connections_ever_ = 0;
   std::array<char, 64 << 10> chunk_;
 };

@@ -5,6 +5,7 @@
 
 #include <future>
 #include <list>
+#include <optional>
 #include <thread>
 
 #include "base/connection.hpp"
@@ -40,6 +41,15 @@ class RunningStore {
     auto result = task->get_future();
     loop_.post([task] { (*task)(); });
     return result.get();
+  }
+
+  template <typename Test>
+  void await(Test test) {
+    for (const TimePoint end = deadline(); !visit(test);) REQUIRE(Clock::now() < end);
+  }
+
+  void await_no_visitors() {
+    await([](StoreServer& server) { return server.visitors().empty(); });
   }
 
  private:
@@ -139,15 +149,40 @@ TEST_CASE("store server: a client that reads late holds up nobody, and gets ever
   CHECK(whole == count);
 }
 
+TEST_CASE("store server: a client that has long talked alone is served like any other") {
+  RunningStore running;
+  std::optional<StoreClient> lone = running.client();
+  int64_t count = 0;
+  const auto talk = [&] {
+    for (int i = 0; i < 40; ++i) REQUIRE(lone->add("count", 1) == ++count);
+  };
+  for (const size_t size : {FdReader::kMostBytes - 30, FdReader::kMostBytes, size_t{8} << 20}) {
+    const std::string value(size, 'v');
+    talk();
+    lone->set("value", value);
+    talk();
+    CHECK(bool(lone->get("value", kStorePatience) == value));
+  }
+  talk();
+  auto woken = std::async(std::launch::async, [&] { return lone->get("go", kStorePatience); });
+  running.await([](StoreServer& server) { return !server.visitors().at(0).awaited.empty(); });
+  running.client().set("go", "now");
+  CHECK(woken.get() == "now");
+  talk();
+  if (GENERATE(true, false)) {
+    running.visit([](StoreServer& server) { server.reset(); });
+    CHECK_THROWS_WITH(lone->ping(), Has("lost the store"));
+  }
+  lone.reset();
+  running.await_no_visitors();
+}
+
 TEST_CASE("store server: a client that sends and leaves at once is heard, and then forgotten") {
   RunningStore running;
   const std::string value(GENERATE(1, 64 << 10, 1 << 20), 'v');
   running.client().set("k", value);
   CHECK(bool(running.client().get("k", kStorePatience) == value));
-  const TimePoint deadline = RunningStore::deadline();
-  while (!running.visit([](StoreServer& server) { return server.visitors().empty(); })) {
-    REQUIRE(Clock::now() < deadline);
-  }
+  running.await_no_visitors();
 }
 
 }  // namespace muster
