@@ -99,8 +99,7 @@ class Script:
             self._follow(f"{target}.__main__", sure=True, is_main=True)
         while self._functions:
             self._call(next(iter(self._functions)), sure=False)
-        while UNKNOWN in self.steps and not self._has_third_party(self._after_last(UNKNOWN)):
-            del self.steps[-1 - len(self._after_last(UNKNOWN))]
+        self._drop_late_unknowns()
         if self._needs_dynamo and "torch" in self.packages():
             self.steps.append(Import("torch._dynamo"))
 
@@ -113,11 +112,13 @@ class Script:
     def edited(self) -> bool:
         return any(stamp(path) != old for path, old in self.files.items())
 
-    def _after_last(self, step: Step) -> list[Step]:
-        return self.steps[len(self.steps) - self.steps[::-1].index(step) :]
-
-    def _has_third_party(self, steps: list[Step]) -> bool:
-        return any(isinstance(s, Import) and self._places.is_third_party(s.module) for s in steps)
+    def _drop_late_unknowns(self) -> None:
+        """Those after the last import of a third party's module hold nothing back."""
+        for place, step in reversed(list(enumerate(self.steps))):
+            if isinstance(step, Import) and self._places.is_third_party(step.module):
+                return
+            if step == UNKNOWN:
+                del self.steps[place]
 
     def _read(self, path: str, scope: _Scope, sure: bool) -> None:
         if path in self.files or not os.path.isfile(path):  # A pipe can be read only once.
