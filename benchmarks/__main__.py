@@ -13,7 +13,7 @@ from typing import Iterator
 
 from benchmarks import cases
 from benchmarks.runner import chart, machine, results, table
-from benchmarks.runner.case import Case, Context, SideBySide, Unavailable
+from benchmarks.runner.case import Case, Context, Unavailable
 from benchmarks.runner.results import CaseResult
 
 
@@ -45,28 +45,24 @@ def parse_options(known: dict[str, Case]) -> argparse.Namespace:
     return options
 
 
-def take_turn(case: Case, options: argparse.Namespace, result: CaseResult, who: list[str]) -> None:
+def take_turn(case: Case, options: argparse.Namespace, result: CaseResult, who: str) -> None:
     settings = dict(setting.split("=", 1) for setting in options.set)
-    print(f"{case.name}, {', '.join(who)}: ", end="", file=sys.stderr, flush=True)
+    print(f"{case.name}, {who}: ", end="", file=sys.stderr, flush=True)
     try:
         with tempfile.TemporaryDirectory(prefix="bench") as scratch:
             os.environ["XDG_STATE_HOME"] = scratch  # The history is on, and is not the user's.
             build, quick = options.build.resolve(), options.quick
             context = Context(build, Path(scratch), options.out, quick, settings, result.figures)
-            if isinstance(case.run, SideBySide):
-                outcome = case.run.run(context, who)
-            else:
-                outcome = {who[0]: case.run(context, who[0])}
+            samples = case.run(context, who)
     except Exception as error:  # One contestant's failure must not cost the others' runs.
         why = str(error) if isinstance(error, Unavailable) else repr(error)
         print(why, file=sys.stderr)
-        result.absent.update(dict.fromkeys(who, why.partition("\n")[0]))
+        result.absent[who] = why.partition("\n")[0]
         return
-    for contestant, samples in outcome.items():
-        print(", ".join(f"{k} {v:.4g}" for k, v in samples.items()), file=sys.stderr)
-        for row in result.rows:
-            if row.measure.key in samples:
-                row.samples.setdefault(contestant, []).append(samples[row.measure.key])
+    print(", ".join(f"{k} {v:.4g}" for k, v in samples.items()), file=sys.stderr)
+    for row in result.rows:
+        if row.measure.key in samples:
+            row.samples.setdefault(who, []).append(samples[row.measure.key])
 
 
 def run_case(case: Case, options: argparse.Namespace, result: CaseResult) -> Iterator[None]:
@@ -76,11 +72,10 @@ def run_case(case: Case, options: argparse.Namespace, result: CaseResult) -> Ite
         yield
         return
     for _ in range(options.repeats or (1 if options.quick else case.repeats)):
-        present = [c for c in case.contestants if c not in result.absent and c not in options.skip]
-        turns = [present] if isinstance(case.run, SideBySide) else [[one] for one in present]
-        for who in filter(None, turns):
-            take_turn(case, options, result, who)
-            yield
+        for who in case.contestants:
+            if who not in result.absent and who not in options.skip:
+                take_turn(case, options, result, who)
+                yield
 
 
 def main() -> int:

@@ -14,7 +14,7 @@ import sys
 import time
 
 from benchmarks.runner import chart, machine
-from benchmarks.runner.case import Case, Context, Measure, SideBySide
+from benchmarks.runner.case import Case, Context, Measure
 from benchmarks.runner.job import Job, Mark
 from benchmarks.runner.launchers import WORKLOADS, launch_command
 
@@ -26,17 +26,18 @@ CONTESTANTS = {
     WARM: (WARM, "State"),
     "torchrun": ("torchrun", "torch.save"),
     "torchrun, async_save": ("torchrun", "async_save"),
+    "DLRover": ("dlrover-run", "flash"),
     UNHARMED: (WARM, "nothing"),
 }
 STAGES = {"begun": "until the script begins", "joined": "imports and the process group"}
 STAGES |= {"built": "the model and DDP", "restored": "the state", "stepped": "the first step"}
+_drawn: dict[str, list[Mark]] = {UNHARMED: [], STANDBY: [], "torchrun": []}  # Their steps.
 
 
-def start(context: Context, name: str, launcher: str, *program: object) -> Job:
+def start(context: Context, launcher: str, *program: object) -> Job:
     on_gpu = bool(machine.gpu_name())
-    command = launch_command(context, launcher, 1, "--max-restarts=100", *program, share_gpu=on_gpu)
-    (context.scratch / name).mkdir()
-    return Job(command, context.scratch / name)
+    command = launch_command(context, launcher, 1, *program, share_gpu=on_gpu)
+    return Job(command, context.scratch)
 
 
 def number_of(step: Mark) -> int:
@@ -63,8 +64,9 @@ def run_one(context: Context, size: str, name: str) -> tuple[dict[str, float], l
     launcher, way = CONTESTANTS[name]
     kills = int(context.settings.get("kills", 1 if context.quick else 8))
     every = float(context.settings.get("every", 6 if context.quick else 30))
-    program = WORKLOADS / "gpt2.py", size, way, context.settings.get("save", every / 6)
-    with start(context, way + name, launcher, *program) as job:
+    save = context.settings.get("save", every / 6)
+    program = f"--max-restarts={kills}", WORKLOADS / "gpt2.py", size, way, save
+    with start(context, launcher, *program) as job:
         began = max(mark.time for mark in job.wait_for("stepped", FIRST_TIMED))
         found = []
         for kill in range(kills if name != UNHARMED else 0):
@@ -87,25 +89,24 @@ def run_one(context: Context, size: str, name: str) -> tuple[dict[str, float], l
     return samples, steps
 
 
-def run(size: str, context: Context, contestants: list[str]) -> dict[str, dict[str, float]]:
-    size = size if machine.gpu_name() else "tiny"
-    runs = {name: run_one(context, size, name) for name in contestants}
-    curves = {name: [(m.time, number_of(m)) for m in steps] for name, (_, steps) in runs.items()}
-    losses = {
-        name: [(number_of(m), float(m.detail.split()[1])) for m in steps]
-        for name, (_, steps) in runs.items()
-    }
-    if "+" not in size:
-        context.figures["gpt2.svg"] = chart.draw_curves(
-            {("steps done", "seconds"): curves, ("loss", "step"): losses}
-        )
-    return {name: samples for name, (samples, _) in runs.items()}
+def run(size: str, context: Context, name: str) -> dict[str, float]:
+    samples, steps = run_one(context, size if machine.gpu_name() else "tiny", name)
+    if "+" not in size and name in _drawn:
+        _drawn[name] = steps
+        done = {n: [(m.time, number_of(m)) for m in marks] for n, marks in _drawn.items()}
+        losses = {
+            n: [(number_of(m), float(m.detail.split()[1])) for m in marks]
+            for n, marks in _drawn.items()
+        }
+        panels = {("steps done", "seconds"): done, ("loss", "step"): losses}
+        context.figures["gpt2.svg"] = chart.draw_curves(panels)
+    return samples
 
 
 def run_keeping(context: Context, launcher: str) -> dict[str, float]:
     steps = context.settings.get("steps", 4 if context.quick else 50)
     program = WORKLOADS / "keeping.py", "large" if machine.gpu_name() else "tiny", steps
-    with start(context, "keeping", launcher, *program) as job:
+    with start(context, launcher, *program) as job:
         job.wait_for("finished", 1)
     times = {
         name: statistics.mean(float(mark.detail) for mark in job.marks if mark.name == name)
@@ -132,7 +133,7 @@ CASES = [
             Measure("rate", "… steps a second", "", STANDBY, UNHARMED, 0.9, higher_is_better=True),
         ),
         tuple(CONTESTANTS),
-        SideBySide(functools.partial(run, "large")),
+        functools.partial(run, "large"),
         repeats=1,
         by_default=False,
     ),
@@ -140,7 +141,7 @@ CASES = [
         "compiled",
         pause_measures("compiled GPT-2 small", None, 12),
         (STANDBY, WARM, "torchrun"),
-        SideBySide(functools.partial(run, "small+compiled")),
+        functools.partial(run, "small+compiled"),
         repeats=1,
         needs_gpu=True,
         by_default=False,

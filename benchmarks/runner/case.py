@@ -53,13 +53,6 @@ class Context:
 
 
 @dataclass(frozen=True)
-class SideBySide:
-    """A `run` in which all contestants go at once. It returns each one's samples."""
-
-    run: Callable[[Context, list[str]], dict[str, dict[str, float]]]
-
-
-@dataclass(frozen=True)
 class Case:
     """Contestants take turns at `run(context, contestant)`, which returns samples by measure key.
 
@@ -69,7 +62,7 @@ class Case:
     name: str
     measures: tuple[Measure, ...]
     contestants: tuple[str, ...]
-    run: Callable[[Context, str], dict[str, float]] | SideBySide
+    run: Callable[[Context, str], dict[str, float]]
     repeats: int = 5
     needs_gpu: bool = False
     by_default: bool = True  # False for a long case, which runs only when it is named.

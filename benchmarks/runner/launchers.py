@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
 import shutil
 import socket
@@ -46,16 +47,27 @@ def _ft_launcher(context: Context) -> list[str]:
     ]
 
 
+def _dlrover_run() -> list[str]:
+    if not importlib.util.find_spec("dlrover"):
+        raise Unavailable("install dlrover[k8s], which has all that its local master imports")
+    return [
+        *(sys.executable, str(WORKLOADS / "dlrover_run.py"), "--standalone", "--nnodes=1"),
+        *("--local-addr=127.0.0.1", "--monitor-interval=0.1"),
+    ]
+
+
 def launch_command(
     context: Context, launcher: str, workers: int, *program: object, share_gpu: bool = False
 ) -> Command:
-    """`launcher` is torchrun, ft_launcher, or muster and its flags. `program` may begin with flags
-    that all three take."""
+    """`launcher` is torchrun, ft_launcher, dlrover-run, or muster and its flags. `program` may
+    begin with flags that all of them take."""
     name, *flags = launcher.split()
     if name == "muster":
         words = [str(context.program("muster")), *flags, *(["--share-gpu"] if share_gpu else [])]
+    elif name == "ft_launcher":
+        words = _ft_launcher(context)
     else:
-        words = _torchrun() if name == "torchrun" else _ft_launcher(context)
+        words = _torchrun() if name == "torchrun" else _dlrover_run()
     environment = {k: v for k, v in os.environ.items() if not k.startswith(_FOREIGN)}
     environment.update(
         PYTHON_EXEC=sys.executable,

@@ -1,7 +1,7 @@
 """Trains GPT-2 for ever: gpt2.py SIZE[+compiled] WAY SECONDS.
 
-WAY is how it recovers: State, torch.save, async_save or nothing. torch.save and async_save
-are called after the first step, and again after so many SECONDS of training.
+WAY is how it recovers: State, torch.save, async_save, flash (DLRover's) or nothing. The middle
+three save after the first step, and again after so many SECONDS of training.
 """
 
 from marks import mark  # isort: skip (its import is the first mark)
@@ -90,7 +90,19 @@ def with_async_save() -> Recovery:
     return now_and_then(max(whole(), default=0), save)
 
 
+def with_flash() -> Recovery:
+    from dlrover.trainer.torch.flash_checkpoint.ddp import DdpCheckpointer, StorageType
+
+    checkpointer = DdpCheckpointer(os.path.abspath("saved"))
+
+    def save(step: int) -> None:
+        checkpointer.save_checkpoint(step, values(step), storage_type=StorageType.MEMORY)
+
+    return now_and_then(load(checkpointer.load_checkpoint()), save)
+
+
 WAYS = {"State": with_state, "torch.save": with_torch_save, "async_save": with_async_save}
+WAYS["flash"] = with_flash
 done, after_step = WAYS[way]() if way in WAYS else (0, int)
 mark("restored", f"{done}")
 for step in itertools.count(done + 1):
