@@ -33,6 +33,11 @@ def local(array: Any) -> Any:
     return getattr(array, "_local_tensor", array)
 
 
+def addresses(tensors: list[Any]) -> list[int]:
+    """Of their local parts."""
+    return [getattr(tensor, "_local_tensor", tensor).data_ptr() for tensor in tensors]
+
+
 def size_of(array: Any) -> int:
     """The bytes of its local part."""
     return int(local(array).nbytes)

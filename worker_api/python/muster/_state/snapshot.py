@@ -9,14 +9,13 @@ import struct
 import sys
 import zlib
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Callable, ContextManager, NamedTuple
+from typing import TYPE_CHECKING, Any, Callable, ContextManager, NamedTuple, Sequence
 
 from . import arrays, pinned, values
 from .layout import Layout
 from .things import Optimizer, Things, ZeroOptimizer
 
 if TYPE_CHECKING:
-    from .gpu import Gpu
     from .training import Training
 
 _LEAST_LATE_BYTES = 4 << 20  # Less is copied sooner than a thread is woken.
@@ -30,6 +29,16 @@ class Place(NamedTuple):
     local_world_size: int  # ...and their number.
 
 
+class Parameters(NamedTuple):
+    """Those among a snapshot's arrays, by their indexes."""
+
+    indexes: Sequence[int] = ()
+    replicated: Sequence[int] = ()
+    groups: Sequence[list[int]] = ()  # Each is for one call of norms().
+    size: int = 0
+    are_reachable: bool = True  # They are on the CPU, or on one GPU.
+
+
 class SmallThings:
     """The values of the things that are taken at every commit."""
 
@@ -38,7 +47,7 @@ class SmallThings:
         self.nodes = {
             n: self.encoder.named(n, t.get()) for n, t in things.items() if not t.is_large
         }
-        found = self.encoder.arrays
+        found = list(self.encoder.arrays.values())
         # Nothing would show a change to one of NumPy's.
         self.copies = {
             i: a.copy()
@@ -48,7 +57,7 @@ class SmallThings:
         self._versions = arrays.versions(found)
 
     def is_unchanged(self) -> bool:
-        return arrays.versions(self.encoder.arrays) == self._versions
+        return arrays.versions(list(self.encoder.arrays.values())) == self._versions
 
 
 @dataclass
@@ -80,13 +89,14 @@ class Snapshot:
                     self._late.update(own)
                     self._replicated.update(own if training.has_replicated_state(thing) else ())
                     self._in_shards |= isinstance(thing, ZeroOptimizer)
-        self._arrays = [small.copies.get(i, array) for i, array in enumerate(encoder.arrays)]
-        self._parameters: list[int] = []
-        self._groups: list[list[int]] = []
-        self._norms: list[Any] = []
-        self.gpu: Gpu | None = None
-        if training:
-            self._look_at_parameters(training)
+        self._arrays = list(encoder.arrays.values())
+        for index, copy in small.copies.items():
+            self._arrays[index] = copy
+        self._parameters = training.parameters_among(self._arrays) if training else Parameters()
+        self._late.update(self._parameters.indexes if training and training.has_optimizer else ())
+        self._replicated.update(self._parameters.replicated)
+        self._norms = [self._take_norms(group) for group in self._parameters.groups]
+        self.gpu = training.gpu_of(self._arrays) if training else None
         self._ready = self.gpu.mark() if self.gpu else None
         self._counts: object = None
         self._norm_values: list[tuple[int, float]] | None = None
@@ -98,34 +108,19 @@ class Snapshot:
         """Puts everything into the rank's own file."""
         self._replicated = set()
 
-    def _look_at_parameters(self, training: Training) -> None:
-        from .gpu import gpu_at
-        from .training import groups_of, norms
+    def _take_norms(self, group: list[int]) -> Any:
+        from .training import norms
 
-        kind = sys.modules["torch"].nn.Parameter
-        self._parameters = [i for i, array in enumerate(self._arrays) if isinstance(array, kind)]
-        self._late.update(self._parameters if training.has_optimizer else ())
-        self._replicated.update(
-            i for i in self._parameters if training.is_replicated(self._arrays[i])
-        )
-        parts = (
-            arrays.local(self._arrays[i]) for i in (*self._parameters, *range(len(self._arrays)))
-        )
-        device = next((part.device for part in parts if arrays.is_on_gpu(part)), None)
-        self.gpu = gpu_at(device.index) if device else None
-        groups = groups_of([self._arrays[i] for i in self._parameters])
-        self._groups = [[self._parameters[position] for position in group] for group in groups]
-        self._norms = [norms([self._arrays[i] for i in group]) for group in self._groups]
+        return norms([self._arrays[index] for index in group])
 
     def detach_from_training(self) -> bool:
         """Whether training may go on during the copy. If so, that has been made safe."""
-        parameters = [arrays.local(self._arrays[i]) for i in self._parameters]
         early = [i for i in range(len(self._arrays)) if i not in self._late]
         if (
             not self._late
-            or sum(part.nbytes for part in parameters) < _LEAST_LATE_BYTES
+            or self._parameters.size < _LEAST_LATE_BYTES
             or sum(arrays.size_of(self._arrays[i]) for i in early) > _MOST_CLONED_BYTES
-            or not all(part.is_cpu or self._is_on_own_gpu(part) for part in parameters)
+            or not self._parameters.are_reachable
         ):
             return False
         for i in early:
@@ -142,7 +137,7 @@ class Snapshot:
         return bool(self.gpu and arrays.is_on_gpu(part) and part.get_device() == self.gpu.index)
 
     def _count_changes(self) -> object:
-        addresses = [arrays.local(self._arrays[i]).data_ptr() for i in self._parameters]
+        addresses = arrays.addresses([self._arrays[i] for i in self._parameters.indexes])
         return arrays.versions([self._arrays[i] for i in self._late]), addresses
 
     def copying(self) -> ContextManager[None]:
@@ -155,7 +150,8 @@ class Snapshot:
 
     def _each_norm(self) -> list[tuple[int, float]]:
         if self._norm_values is None:
-            found = (zip(group, norms.tolist()) for group, norms in zip(self._groups, self._norms))
+            groups = zip(self._parameters.groups, self._norms)
+            found = (zip(group, norms.tolist()) for group, norms in groups)
             self._norm_values = [pair for pairs in found for pair in pairs]
         return self._norm_values
 
@@ -183,7 +179,7 @@ class Snapshot:
         return Plan(key, Layout(mine), Layout(own), json.dumps(facts))
 
     def description(self, plan: Plan, place: Place) -> bytes:
-        by_rank = self._in_shards or not self._replicated.issuperset(self._parameters)
+        by_rank = self._in_shards or not self._replicated.issuperset(self._parameters.indexes)
         head = {"world_size": place.world_size, "things": self._nodes}
         head["by_rank"] = by_rank and (self._in_shards or place.world_size > 1)
         return f'{json.dumps(head, separators=(",", ":"))[:-1]},"arrays":{plan.facts}}}'.encode()
@@ -199,18 +195,16 @@ class Snapshot:
         writers: dict[int, Callable[[Any], None]] = {}
         for layout, file, mapping in targets:
             writers.update((i, self._writer(file, mapping, at)) for i, at in layout.offsets.items())
-        normed = {index for group in self._groups for index in group}
+        normed = {index for group in self._parameters.groups for index in group}
         for index in writers.keys() - normed:
             writers[index](arrays.local(self._arrays[index]))
         pairs = []
-        for group, before in zip(self._groups, self._norms):
+        for group, before in zip(self._parameters.groups, self._norms):
             mine = [index for index in group if index in writers]
             for index in mine:
                 writers[index](arrays.local(self._arrays[index]))
             if mine and self._counts is not None:
-                from .training import norms
-
-                pairs.append((before, norms([self._arrays[index] for index in group])))
+                pairs.append((before, self._take_norms(group)))
         if self._counts is None:
             return True
         from .training import same_norms

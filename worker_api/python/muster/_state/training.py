@@ -6,11 +6,14 @@ import gc
 import math
 import sys
 import weakref
+from itertools import chain
 from typing import Any, Callable, Iterator
 
 import torch
 
 from . import arrays
+from .gpu import Gpu, gpu_at
+from .snapshot import Parameters
 from .things import Module, Optimizer, Things, ZeroOptimizer
 
 _GROUP_BYTES = 256 << 20
@@ -103,9 +106,12 @@ class Training:
         self._last_seen: dict[int, tuple[object, object]] = {}
         self._samples: list[Any] = []
         self._addresses: list[int] = []
+        self._parameters = Parameters()
+        self._parameters_key: object = None
         self._watched = _tensors_of(things)
         self._trained = [a for a in self._watched if isinstance(a, torch.nn.Parameter)]
-        self._replicas = {id(a) for a in self._trained} if world_size == 1 else set()
+        self._trained_ids = set(map(id, self._trained))
+        self._replicas = set(self._trained_ids if world_size == 1 else ())
         if (
             world_size > 1
             and torch.distributed.is_available()
@@ -118,6 +124,7 @@ class Training:
                     ignored = wrapper.parameters_to_ignore
                     named = wrapper.module.named_parameters()
                     self._replicas.update(id(p) for name, p in named if name not in ignored)
+        self._replicas -= {id(a) for a in self._trained if arrays.is_sharded(a)}
         _watchers.add(self)
 
     def count_step(self, optimizer: Any) -> None:
@@ -128,14 +135,40 @@ class Training:
     def has_optimizer(self) -> bool:
         return bool(self._optimizers)
 
-    def is_replicated(self, array: Any) -> bool:
-        return id(array) in self._replicas and not arrays.is_sharded(array)
+    def parameters_among(self, found: list[Any]) -> Parameters:
+        """To work that out takes milliseconds, so the answer stands while they are the same."""
+
+        def key() -> object:
+            same = [found[index] for index in self._parameters.indexes if index < len(found)]
+            known = self._trained_ids.issuperset(ids := list(map(id, same)))
+            return known and (len(found), ids, arrays.addresses(same))
+
+        if not self._parameters_key or key() != self._parameters_key:
+            indexes = [i for i, array in enumerate(found) if isinstance(array, torch.nn.Parameter)]
+            parts = [arrays.local(found[index]) for index in indexes]
+            elsewhere = {part.device: part for part in parts if not part.is_cpu}
+            self._parameters = Parameters(
+                indexes,
+                [index for index in indexes if id(found[index]) in self._replicas],
+                [[indexes[position] for position in group] for group in groups_of(parts)],
+                sum(part.nbytes for part in parts),
+                len(elsewhere) <= 1 and all(map(arrays.is_on_gpu, elsewhere.values())),
+            )
+            self._parameters_key = key()
+        return self._parameters
+
+    def gpu_of(self, found: list[Any]) -> Gpu | None:
+        """That of the parameters, or else of any array."""
+        if not torch.cuda.is_initialized():
+            return None
+        parts = (arrays.local(found[i]) for i in chain(self._parameters.indexes, range(len(found))))
+        return next((gpu_at(part.device.index) for part in parts if arrays.is_on_gpu(part)), None)
 
     def has_replicated_state(self, thing: Optimizer) -> bool:
         """torch's own optimizers do the same on every rank. Another's may not."""
         known = type(thing.inner).__module__.startswith("torch.optim.")
         plain = known and not isinstance(thing, ZeroOptimizer)
-        return plain and all(map(self.is_replicated, thing.arrays()))
+        return plain and self._replicas.issuperset(map(id, thing.arrays()))
 
     def is_accumulating(self) -> bool:
         """Whether, since the last call, an optimizer has got gradients and has not stepped."""
@@ -157,10 +190,9 @@ class Training:
 
     def position(self) -> tuple[object, list[Any]]:
         """For is_at(). It reads only a sample of the parameters, and does not wait for a GPU."""
-        parts = [arrays.local(array) for array in self._trained]
-        addresses = [part.data_ptr() for part in parts]
+        addresses = arrays.addresses(self._trained)
         if addresses != self._addresses:
-            dense = [p.detach() for p in parts if p.is_contiguous()]
+            dense = [p.detach() for p in map(arrays.local, self._trained) if p.is_contiguous()]
             spread = dense[:: len(dense) // _SAMPLES + 1] + dense[:1] + dense[-2:]
             samples = [part.view(-1)[:_SAMPLE_LENGTH] for part in spread]
             self._samples = [[samples[i] for i in group] for group in groups_of(samples)]
