@@ -29,6 +29,7 @@ CONTESTANTS = {
     "DLRover": ("dlrover-run", "flash"),
     UNHARMED: (WARM, "nothing"),
 }
+UNSPLIT = "muster --standby, optimize_ddp off"
 STAGES = {"begun": "until the script begins", "joined": "imports and the process group"}
 STAGES |= {"built": "the model and DDP", "restored": "the state", "stepped": "the first step"}
 _drawn: dict[str, list[Mark]] = {UNHARMED: [], STANDBY: [], "torchrun": []}  # Their steps.
@@ -61,7 +62,8 @@ def kill_and_time(job: Job) -> dict[str, float]:
 
 def run_one(context: Context, size: str, name: str) -> tuple[dict[str, float], list[Mark]]:
     """Each kill comes in the middle of its period."""
-    launcher, way = CONTESTANTS[name]
+    launcher, way = CONTESTANTS[STANDBY if name == UNSPLIT else name]
+    size += "+unsplit" * (name == UNSPLIT)
     kills = int(context.settings.get("kills", 1 if context.quick else 8))
     every = float(context.settings.get("every", 6 if context.quick else 30))
     save = context.settings.get("save", every / 6)
@@ -71,7 +73,7 @@ def run_one(context: Context, size: str, name: str) -> tuple[dict[str, float], l
         found = []
         for kill in range(kills if name != UNHARMED else 0):
             time.sleep(max(0.0, began + (kill + 0.5) * every - time.monotonic()))
-            if name == STANDBY and not kill:
+            if launcher == STANDBY and not kill:
                 job.wait_for_line("waiting")
             found.append(kill_and_time(job))
         time.sleep(max(0.0, began + kills * every - time.monotonic()))
@@ -98,13 +100,14 @@ def run(size: str, context: Context, name: str) -> dict[str, float]:
             n: [(number_of(m), float(m.detail.split()[1])) for m in marks]
             for n, marks in _drawn.items()
         }
-        panels = {("steps done", "seconds"): done, ("loss", "step"): losses}
-        context.figures["gpt2.svg"] = chart.draw_curves(panels)
+        context.figures["gpt2.svg"] = chart.draw_curves(
+            {("steps done", "seconds"): done, ("loss", "step"): losses}
+        )
     return samples
 
 
 def run_keeping(context: Context, launcher: str) -> dict[str, float]:
-    steps = context.settings.get("steps", 4 if context.quick else 50)
+    steps = context.settings.get("steps", 4 if context.quick else 16)
     program = WORKLOADS / "keeping.py", "large" if machine.gpu_name() else "tiny", steps
     with start(context, launcher, *program) as job:
         job.wait_for("finished", 1)
@@ -140,7 +143,7 @@ CASES = [
     Case(
         "compiled",
         pause_measures("compiled GPT-2 small", None, 12),
-        (STANDBY, WARM, "torchrun"),
+        (STANDBY, UNSPLIT, WARM, "torchrun"),
         functools.partial(run, "small+compiled"),
         repeats=1,
         needs_gpu=True,

@@ -1,4 +1,4 @@
-"""Trains GPT-2 for ever: gpt2.py SIZE[+compiled] WAY SECONDS.
+"""Trains GPT-2 for ever: gpt2.py SIZE[+compiled[+unsplit]] WAY SECONDS.
 
 WAY is how it recovers: State, torch.save, async_save, flash (DLRover's) or nothing. The middle
 three save after the first step, and again after so many SECONDS of training.
@@ -18,6 +18,8 @@ import torch
 from gpt2_model import Training
 
 size, way, seconds = sys.argv[1], sys.argv[2], float(sys.argv[3])
+if "+unsplit" in size:
+    torch._dynamo.config.optimize_ddp = False
 training = Training(size.partition("+")[0], compiled="+" in size)
 model, optimizer = training.model, training.optimizer
 Recovery = tuple[int, Callable[[int], object]]  # The last step, and what to call after each.

@@ -1,4 +1,7 @@
-"""Times GPT-2's steps with and without muster.State, in one process: keeping.py SIZE STEPS."""
+"""Times GPT-2's steps with and without muster.State, in one process: keeping.py SIZE STEPS.
+
+Blocks of so many steps take turns, since a GPU's speed drifts by more than what is measured.
+"""
 
 from marks import mark  # isort: skip (its import is the first mark)
 
@@ -10,27 +13,29 @@ from typing import Callable
 import muster
 from gpt2_model import Training
 
+TURNS = 3
 training, steps, numbers = Training(sys.argv[1]), int(sys.argv[2]), itertools.count(1)
 
 
-def run(name: str, commit: Callable[[int], object], unmeasured: int) -> None:
-    for turn in range(unmeasured + steps):
-        if turn == unmeasured:
-            began = time.monotonic()
-        training.step(number := next(numbers), batches=2)
+def run(commit: Callable[[int], object], count: int) -> float:
+    began = time.monotonic()
+    for number in itertools.islice(numbers, count):
+        training.step(number, batches=2)
         commit(number)
-    mark(name, f"{(time.monotonic() - began) / steps}")
+    return (time.monotonic() - began) / count
 
 
 def committing(every: int | None) -> Callable[[int], object]:
     state = muster.State(None, model=training.model, optimizer=training.optimizer, every=every)
     state.restore()
     commit: Callable[[int], object] = state.commit
+    run(commit, 6 if every else steps)  # By then its slots are pinned, and its rate has settled.
     return commit
 
 
-run("plain", int, 3)
-run("every", committing(1), 4)  # By then both slots are pinned.
-run("plain", int, 1)
-run("default", committing(None), steps + 4)  # By then the rate has settled too.
+run(int, 2)
+commits = {"plain": int, "every": committing(1), "default": committing(None)}
+for name, commit in TURNS * [*commits.items()]:
+    run(commit, 3)  # Until the last block's copy is over, and this one's rhythm is known.
+    mark(name, f"{run(commit, steps)}")
 mark("finished")

@@ -58,6 +58,33 @@ def test_parameters_that_change_beside_the_copy_are_never_torn(muster):
     assert restored(check_kills(muster, 1, "large+clip"))[2] >= 9
 
 
+@pytest.mark.parametrize("on", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_a_change_between_the_optimizer_and_the_commit_is_kept_or_noticed(muster, on):
+    expected = undisturbed(muster, 1, "large+meddle", 22)
+    job = run(muster, 1, "large+meddle", 22, 6, 11, 16, 21)
+    assert results(job) == expected and restored(job) == [0, 5, 10, 15, 19]
+
+
+def test_the_same_model_is_not_asked_again_and_what_it_drops_is_freed(muster):
+    script = muster.script("""
+        import muster, torch, weakref
+        calls, ask = [], torch.nn.Module.state_dict
+        torch.nn.Module.state_dict = lambda *a, **k: calls.append(1) or ask(*a, **k)
+        model = torch.nn.Linear(1100, 1100)
+        optimizer = torch.optim.AdamW(model.parameters())
+        state = muster.State(None, model=model, optimizer=optimizer, every=1)
+        for step in range(state.restore() + 1, 7):
+            model(torch.ones(1100)).sum().backward()
+            state._copier.await_end()
+            optimizer.step()
+            if step < 6:
+                state.commit(step)
+        average = weakref.ref(optimizer.state.pop(model.weight)["exp_avg"])
+        print(len(calls), average())
+    """)
+    assert muster.run(script).out.split() == ["1", "None"]
+
+
 def test_replicas_that_differ_are_kept_by_rank(muster):
     assert restored(check_kills(muster, 2, "ddp+local"))[1] in (4, 5)
 
@@ -65,7 +92,13 @@ def test_replicas_that_differ_are_kept_by_rank(muster):
 @pytest.mark.gpu
 @pytest.mark.parametrize(
     ("ranks", "way"),
-    [(2, "ddp+large+amp"), (2, "zero+large"), (1, "fused+accumulate"), (1, "large+clip")],
+    [
+        (2, "ddp+large+amp"),
+        (2, "zero+large"),
+        (1, "fused+accumulate"),
+        (1, "large+strided"),
+        (1, "large+clip"),
+    ],
 )
 def test_the_same_on_a_gpu(muster, ranks, way):
     assert restored(check_kills(muster, ranks, way, ["--share-gpu"]))[2] >= 9

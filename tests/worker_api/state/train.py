@@ -36,6 +36,8 @@ torch.manual_seed(0)
 width = int(os.environ.get("WIDTH", 1100 if "large" in way else 16))  # Large: it is copied late.
 layers = [nn.Linear(8, width), nn.BatchNorm1d(width), nn.Dropout(0.1), nn.Linear(width, width)]
 model = inner = nn.Sequential(*layers, nn.Tanh(), nn.Linear(width, 1)).to(device)
+if "strided" in way:
+    model[3].weight.data = model[3].weight.data.t()
 if "fsdp" in way:
     from torch.distributed.fsdp import fully_shard
 
@@ -77,6 +79,8 @@ def train(step, batch):
             loss = model(batch.to(device)).square().mean()
     (scaler.scale(loss) if scaler else loss).backward()
     if kills[generation : generation + 1] == [step] and rank == world - 1:
+        if "meddle" in way:
+            state._copier.await_end()  # So it is certain which steps are kept.
         os.kill(os.getpid(), signal.SIGKILL)
     if "accumulate" not in way or step % 3 == 0:
         (scaler.step(optimizer), scaler.update()) if scaler else optimizer.step()
@@ -84,6 +88,18 @@ def train(step, batch):
         scheduler.step()
     average["weight"].lerp_(batch.to(device)[0], 0.1)
     average["losses"] = [*average["losses"][-3:], loss.item()]
+
+
+def meddle(step):
+    """Between the optimizer's step and the commit."""
+    if step == 5:
+        inner[1].running_mean = inner[1].running_mean + 1
+    if step == 10:
+        optimizer.state.clear()
+    if step == 15:
+        optimizer.param_groups[0]["weight_decay"] = 0.5
+    if step == 20:
+        inner[3].weight.data.mul_(0.9)
 
 
 state = muster.State(
@@ -104,6 +120,8 @@ for step, batch in zip(range(first + 1, steps + 1), batches()):
     if "clip" in way:  # torch does not count this change.
         model[3].weight.data.mul_(0.9)
     train(step, batch)
+    if "meddle" in way:
+        meddle(step)
     if "nan" in way and step == 6:
         inner[0].bias.data[3] = float("nan")
     state.commit(step)

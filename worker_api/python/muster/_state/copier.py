@@ -17,6 +17,8 @@ from .snapshot import Plan, Snapshot
 
 _PINNED_AT_ONCE = 64 << 20
 _MOST_CHANGED = 2  # Copies in a row that training has overtaken.
+# To begin a copy takes the GIL for milliseconds. By this time the GPU has work to bridge them.
+_HEAD_START = 0.008
 
 
 class Copier:
@@ -25,6 +27,8 @@ class Copier:
         self.cost = Cost()
         #: The last step of which this rank has written its part.
         self.written = 0
+        #: See SnapshotTaker.
+        self.takes_roles_ahead = True
         self._keeper = keeper
         self._every = every
         self._never_finite = never_finite
@@ -34,10 +38,12 @@ class Copier:
         self._job: concurrent.futures.Future[None] | None = None
         self._copied = threading.Event()
         self._copied.set()
+        self._awaited = threading.Event()
 
     def await_copy(self) -> None:
         """After this, training may change anything."""
         if not self._copied.is_set():
+            self._awaited.set()
             with self.cost.holding_up():
                 self._copied.wait()
 
@@ -45,6 +51,7 @@ class Copier:
         """Of the last copy, and of what the keeper does with it."""
         job, self._job = self._job, None
         if job:
+            self._awaited.set()
             with self.cost.holding_up() if not job.done() else contextlib.nullcontext():
                 job.result()
 
@@ -52,12 +59,15 @@ class Copier:
         """Raises StateError, at the first step, for what cannot be kept."""
         if self._plan is None:
             self._plan = snapshot.plan(self._keeper.place, None)
-        if last or self._changed >= _MOST_CHANGED or not snapshot.detach_from_training():
+        if last or self._changed >= _MOST_CHANGED or not snapshot.can_detach:
             return self._copy(step, snapshot, last)
+        snapshot.detach_from_training()
         self._copied.clear()
+        self._awaited.clear()
         self._job = self._thread.submit(self._copy_beside_training, step, snapshot)
 
     def _copy_beside_training(self, step: int, snapshot: Snapshot) -> None:
+        self._awaited.wait(_HEAD_START if snapshot.gpu else 0)
         began = time.thread_time()
         self._copy(step, snapshot, False)
         if not snapshot.gpu:  # It has taken a core from the training.
@@ -107,7 +117,9 @@ class Copier:
                 self._say_unpinned(mapping.problem)
         if not snapshot.write([(a, b, None if c and c.problem else c) for a, b, c in targets]):
             keeper.abandon()
-            self._count_changed_copy()
+            self.takes_roles_ahead = False
+            if not snapshot.is_ahead:
+                self._count_changed_copy()
             return None
         self._changed *= self._changed >= _MOST_CHANGED
         plan.replicated.write_frame(slot.replicated, b"")

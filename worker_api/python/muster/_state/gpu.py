@@ -1,21 +1,22 @@
-"""Copies between a GPU and files, on a stream of muster's own."""
+"""Copies between a GPU and files, on streams of muster's own."""
 
 from __future__ import annotations
 
-import collections
-import concurrent.futures
 import contextlib
 import ctypes
 import functools
 import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Iterator
 
 import torch
 
 from . import arrays, pinned
 
-# A step's own small reads queue behind a copy in the same direction, so little may be in flight.
-_PIECE, _PIECES_IN_FLIGHT = 16 << 20, 3
+# A stream keeps the GPU's copy engine for as long as it has copies queued, and a step's own small
+# reads wait meanwhile. So a stream gets no more until it has finished a batch. Two take turns.
+_BATCH, _LANES = 32 << 20, 2
+_LEAST_COPY = 256 << 10  # A smaller one takes as long.
 _STAGING, _READERS = 8 << 20, 8
 _NON_BLOCKING = 1
 
@@ -28,14 +29,22 @@ def _pieces(address: int, size: int, offset: int, limit: int) -> Iterator[tuple[
         address, size, offset = address + count, size - count, offset + count
 
 
+def _make_stream(index: int) -> Any:
+    """torch's own are a pool that NCCL draws from too."""
+    handle = ctypes.c_void_p()
+    with pinned.on_device(index):
+        pinned.call("cuStreamCreate", ctypes.byref(handle), _NON_BLOCKING)
+    return torch.cuda.ExternalStream(handle.value, index)
+
+
 class Gpu:
     def __init__(self, index: int) -> None:
         self.index = index
-        self._handle = ctypes.c_void_p()
-        with pinned.on_device(index):  # torch's streams are a pool that NCCL draws from too.
-            pinned.call("cuStreamCreate", ctypes.byref(self._handle), _NON_BLOCKING)
-        self._stream = torch.cuda.ExternalStream(self._handle.value, index)
-        self._in_flight: collections.deque[Any] = collections.deque()
+        self._stream = _make_stream(index)
+        #: Each with the event that follows its last batch. The first is the one being filled.
+        self._lanes = [
+            (_make_stream(index), torch.cuda.Event(blocking=True)) for _ in range(_LANES)
+        ]
         self._queued = 0
 
     def mark(self) -> Any:
@@ -52,41 +61,56 @@ class Gpu:
             try:
                 yield
             finally:
-                self.mark().synchronize()
-                self._in_flight.clear()
+                self.await_writes()
 
     def write(self, tensor: Any, file: pinned.PinnedFile, offset: int) -> None:
         """Inside copying(). It returns before the last pieces have arrived."""
         dense = tensor if tensor.is_contiguous() else tensor.detach().contiguous()
-        for address, count, at in _pieces(dense.data_ptr(), dense.nbytes, offset, _PIECE):
-            pinned.call("cuMemcpyDtoHAsync_v2", file.address + at, address, count, self._handle)
-            self._queued += count
-            if self._queued >= _PIECE:
+        _storage = dense.untyped_storage()  # It stays, should the script give the tensor another.
+        if dense is not tensor:
+            for lane, _ in self._lanes:
+                lane.wait_stream(self._stream)
+        for address, count, at in _pieces(dense.data_ptr(), dense.nbytes, offset, _BATCH):
+            lane, event = self._lanes[0]
+            pinned.call("cuMemcpyDtoHAsync_v2", file.address + at, address, count, lane.cuda_stream)
+            self._queued += max(count, _LEAST_COPY)
+            if self._queued >= _BATCH:
                 self._queued = 0
-                event = torch.cuda.Event(blocking=True)
-                event.record(self._stream)
-                self._in_flight.append(event)
-                if len(self._in_flight) == _PIECES_IN_FLIGHT:
-                    self._in_flight.popleft().synchronize()
+                event.record(lane)
+                self._lanes.append(self._lanes.pop(0))
+                self._lanes[0][1].synchronize()
+        if dense is not tensor:
+            self.follow_writes()  # Its memory is free again for this stream.
+
+    def follow_writes(self) -> None:
+        """Inside copying(): what this thread asks of torch comes after the writes so far."""
+        for lane, _ in self._lanes:
+            self._stream.wait_stream(lane)
+
+    def await_writes(self) -> None:
+        self.follow_writes()
+        self.mark().synchronize()
+
+    def start_read(self, tensor: Any, file: pinned.PinnedFile, offset: int) -> None:
+        """Fills a dense tensor, on this thread's stream. It does not wait."""
+        stream = torch._C._cuda_getCurrentRawStream(self.index)
+        with pinned.on_device(self.index):
+            for address, count, at in _pieces(
+                tensor.data_ptr(), tensor.nbytes, offset, pinned.PART
+            ):
+                pinned.call("cuMemcpyHtoDAsync_v2", address, file.address + at, count, stream)
 
     def read(self, reads: list[tuple[Any, int, int]]) -> None:
-        """Fills each dense tensor from its file and offset."""
-        files = {file: pinned.find(file) for file in {file for _, file, _ in reads}}
-        staged = []
-        with self.copying(self.mark()):
-            for tensor, file, offset in reads:
-                source = files[file]
-                limit = pinned.PART if source else _STAGING
-                for address, count, at in _pieces(tensor.data_ptr(), tensor.nbytes, offset, limit):
-                    if source:
-                        copy = address, source.address + at, count, self._handle
-                        pinned.call("cuMemcpyHtoDAsync_v2", *copy)
-                    else:
-                        staged.append((address, count, file, at))
-            total = sum(count for _, count, _, _ in staged)
-            readers = min(_READERS, len(os.sched_getaffinity(0)), -(-total // _STAGING))
-            with concurrent.futures.ThreadPoolExecutor(max(1, readers)) as pool:
-                list(pool.map(self._read_staged, (staged[i::readers] for i in range(readers))))
+        """Fills each dense tensor from its offset in a file that is not pinned."""
+        pieces = [
+            (address, count, file, at)
+            for tensor, file, offset in reads
+            for address, count, at in _pieces(tensor.data_ptr(), tensor.nbytes, offset, _STAGING)
+        ]
+        total = sum(count for _, count, _, _ in pieces)
+        readers = min(_READERS, len(os.sched_getaffinity(0)), -(-total // _STAGING))
+        with self.copying(self.mark()), ThreadPoolExecutor(max(1, readers)) as pool:
+            list(pool.map(self._read_staged, (pieces[i::readers] for i in range(readers))))
 
     def _read_staged(self, pieces: list[tuple[int, int, int, int]]) -> None:
         """Through two small pinned buffers, since to pin a whole file would take longer."""
@@ -97,7 +121,8 @@ class Gpu:
                 buffer, event = buffers[turn % 2], events[turn % 2]
                 event.synchronize()
                 arrays.read_bytes(arrays.host_bytes(buffer)[:count], file, at)
-                pinned.call("cuMemcpyHtoDAsync_v2", address, buffer.data_ptr(), count, self._handle)
+                copy = address, buffer.data_ptr(), count, self._stream.cuda_stream
+                pinned.call("cuMemcpyHtoDAsync_v2", *copy)
                 event.record(self._stream)
             for event in events:
                 event.synchronize()

@@ -38,6 +38,7 @@ class Layout:
         self._header = json.dumps(header, separators=(",", ":"))[:-1]
         self._start = -(-(len(self._header) + 256) // _ALIGNMENT) * _ALIGNMENT
         self.offsets = {index: self._start + start for index, start in starts.items()}
+        self.sizes = {index: size for index, (_, size) in members.items()}
 
     def size(self, description: bytes) -> int:
         return self._start + self._end + len(description)

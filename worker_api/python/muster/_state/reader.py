@@ -6,12 +6,13 @@ import json
 import math
 from typing import Any
 
-from . import arrays, layout, values
+from . import arrays, layout, pinned, values
 from .errors import StateError
 
 
 class Reader:
-    """Arrays are first asked for, and then all filled at once. So a mismatch changes nothing."""
+    """The script's arrays are first asked for, and then all filled at once. So a mismatch changes
+    nothing."""
 
     def __init__(self, files: list[int], live: list[Any]) -> None:
         """The rank's own file comes first. `live` are the script's parameters and the like."""
@@ -22,6 +23,8 @@ class Reader:
         self.description: dict[str, Any] = json.loads(text)
         self._made: dict[int, Any] = {}
         self._reads: list[tuple[Any, int, int]] = []
+        self._pinned = {file: pinned.find(file) for file in files}
+        self._busy: set[int] = set()  # GPUs that have reads queued.
         self._sharded = [array for array in live if arrays.is_sharded(array)]
         parts = map(arrays.local, live)
         self._gpu = next((part.device for part in parts if arrays.is_on_gpu(part)), None)
@@ -45,7 +48,7 @@ class Reader:
             raise _other_sharding(facts)
         if node[0] in self._made or not arrays.fits(live, facts):
             return self._new_array(node[0])
-        self._ask(arrays.local(live), facts)
+        self._reads.append(self._locate(arrays.local(live), facts))
         self._made[node[0]] = live
         return live
 
@@ -55,8 +58,10 @@ class Reader:
             if math.prod(facts["shape"]) > self._index[facts["name"]][2]:
                 raise ValueError(f"{facts['name']} is shorter than its shape")
             part = arrays.empty(facts, self._device(facts["place"]))
-            self._ask(part, facts)
-            self._made[index] = self._as_shard(part, facts) if "shard" in facts else part
+            self._made[index] = made = self._as_shard(part, facts) if "shard" in facts else part
+            read = self._locate(arrays.local(made), facts)  # A shard may be on another device.
+            if not self._start(*read):
+                self._reads.append(read)
         return self._made[index]
 
     def _device(self, place: str) -> Any:
@@ -78,19 +83,35 @@ class Reader:
             raise _other_sharding(facts)
         mesh, placements = known[shard["mesh"]].device_mesh, [known[p] for p in shard["placements"]]
         shape = {"shape": torch.Size(shard["shape"]), "stride": tuple(shard["stride"])}
-        array = kinds.DTensor.from_local(part, mesh, placements, run_check=False, **shape)
-        self._reads[-1] = arrays.local(array), *self._reads[-1][1:]  # It may be on another device.
-        return array
+        return kinds.DTensor.from_local(part, mesh, placements, run_check=False, **shape)
 
-    def _ask(self, part: Any, facts: dict[str, Any]) -> None:
+    def _locate(self, part: Any, facts: dict[str, Any]) -> tuple[Any, int, int]:
         file, offset, size = self._index[facts["name"]]
         if size != part.nbytes:
             raise ValueError(f"{facts['name']} has {size} bytes instead of {part.nbytes}")
-        self._reads.append((part, file, offset))
+        return part, file, offset
+
+    def _start(self, part: Any, file: int, offset: int) -> bool:
+        """If a GPU can read it by itself."""
+        source = self._pinned[file]
+        if not source or not arrays.is_on_gpu(part):
+            return False
+        from .gpu import gpu_at
+
+        gpu_at(part.get_device()).start_read(part, source, offset)
+        self._busy.add(part.get_device())
+        return True
+
+    def await_fill(self) -> None:
+        while self._busy:
+            __import__("torch").cuda.current_stream(self._busy.pop()).synchronize()
 
     def fill(self) -> None:
+        """A GPU may still be at it afterwards, on this thread's stream."""
         on_gpus: dict[int, list[tuple[Any, int, int]]] = {}
         for part, file, offset in self._reads:
+            if self._start(part, file, offset):
+                continue
             if arrays.is_on_gpu(part):
                 on_gpus.setdefault(part.device.index, []).append((part, file, offset))
             elif arrays.is_reachable(part):

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import math
 import struct
-import sys
 import zlib
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Callable, ContextManager, NamedTuple, Sequence
+from typing import Any, ContextManager, NamedTuple
 
 from . import arrays, pinned, values
 from .layout import Layout
-from .things import Optimizer, Things, ZeroOptimizer
-
-if TYPE_CHECKING:
-    from .training import Training
+from .outline import Encoded
+from .roles import Roles, take_norms
+from .things import Things
 
 _LEAST_LATE_BYTES = 4 << 20  # Less is copied sooner than a thread is woken.
 _MOST_CLONED_BYTES = 64 << 20
@@ -29,16 +28,6 @@ class Place(NamedTuple):
     local_world_size: int  # ...and their number.
 
 
-class Parameters(NamedTuple):
-    """Those among a snapshot's arrays, by their indexes."""
-
-    indexes: Sequence[int] = ()
-    replicated: Sequence[int] = ()
-    groups: Sequence[list[int]] = ()  # Each is for one call of norms().
-    size: int = 0
-    are_reachable: bool = True  # They are on the CPU, or on one GPU.
-
-
 class SmallThings:
     """The values of the things that are taken at every commit."""
 
@@ -47,7 +36,7 @@ class SmallThings:
         self.nodes = {
             n: self.encoder.named(n, t.get()) for n, t in things.items() if not t.is_large
         }
-        found = list(self.encoder.arrays.values())
+        found = self.encoder.arrays
         # Nothing would show a change to one of NumPy's.
         self.copies = {
             i: a.copy()
@@ -57,7 +46,7 @@ class SmallThings:
         self._versions = arrays.versions(found)
 
     def is_unchanged(self) -> bool:
-        return arrays.versions(list(self.encoder.arrays.values())) == self._versions
+        return arrays.versions(self.encoder.arrays) == self._versions
 
 
 @dataclass
@@ -74,31 +63,20 @@ class Snapshot:
     """A parameter, or an optimizer's state, may be copied while the next step runs. Any other array
     is cloned first, or else the whole copy is made before the commit returns."""
 
-    def __init__(self, things: Things, small: SmallThings, training: Training | None) -> None:
-        encoder = values.Encoder(small.encoder)
-        self._nodes = dict(small.nodes)
-        self._replicated: set[int] = set()
-        self._late: set[int] = set()
-        self._in_shards = False
-        for name, thing in things.items():
-            if thing.is_large:
-                first = len(encoder.arrays)
-                self._nodes[name] = encoder.named(name, thing.get())
-                if isinstance(thing, Optimizer) and training:
-                    own = range(first, len(encoder.arrays))
-                    self._late.update(own)
-                    self._replicated.update(own if training.has_replicated_state(thing) else ())
-                    self._in_shards |= isinstance(thing, ZeroOptimizer)
-        self._arrays = list(encoder.arrays.values())
+    def __init__(
+        self, small: SmallThings, encoded: Encoded, roles: Roles, is_ahead: bool = False
+    ) -> None:
+        #: Its roles were taken before the commit.
+        self.is_ahead = is_ahead
+        self.gpu = roles.gpu
+        self._nodes = {**small.nodes, **encoded.nodes}
+        self._arrays = list(encoded.arrays)
         for index, copy in small.copies.items():
             self._arrays[index] = copy
-        self._parameters = training.parameters_among(self._arrays) if training else Parameters()
-        self._late.update(self._parameters.indexes if training and training.has_optimizer else ())
-        self._replicated.update(self._parameters.replicated)
-        self._norms = [self._take_norms(group) for group in self._parameters.groups]
-        self.gpu = training.gpu_of(self._arrays) if training else None
+        self._roles = roles
+        self._replicated = roles.replicated
+        self._is_detached = False
         self._ready = self.gpu.mark() if self.gpu else None
-        self._counts: object = None
         self._norm_values: list[tuple[int, float]] | None = None
 
     def shares_any(self) -> bool:
@@ -108,37 +86,28 @@ class Snapshot:
         """Puts everything into the rank's own file."""
         self._replicated = set()
 
-    def _take_norms(self, group: list[int]) -> Any:
-        from .training import norms
-
-        return norms([self._arrays[index] for index in group])
-
-    def detach_from_training(self) -> bool:
-        """Whether training may go on during the copy. If so, that has been made safe."""
-        early = [i for i in range(len(self._arrays)) if i not in self._late]
-        if (
-            not self._late
-            or self._parameters.size < _LEAST_LATE_BYTES
-            or sum(arrays.size_of(self._arrays[i]) for i in early) > _MOST_CLONED_BYTES
-            or not self._parameters.are_reachable
-        ):
+    @functools.cached_property
+    def can_detach(self) -> bool:
+        """Whether training may go on during the copy."""
+        parameters = self._roles.parameters
+        if not self._roles.late or parameters.size < _LEAST_LATE_BYTES:
             return False
-        for i in early:
-            part = arrays.local(self._arrays[i])
-            if arrays.is_tensor(part) and not part.is_cpu and not self._is_on_own_gpu(part):
-                return False
-        for i in early:
-            self._arrays[i] = arrays.copy_of(self._arrays[i])
-        self._counts = self._count_changes()
+        early = [arrays.local(self._arrays[index]) for index in self._roles.early]
+        tensors = filter(arrays.is_tensor, early)
+        return (
+            parameters.are_reachable
+            and sum(part.nbytes for part in early) <= _MOST_CLONED_BYTES
+            and all(part.is_cpu or self._is_on_own_gpu(part) for part in tensors)
+        )
+
+    def detach_from_training(self) -> None:
+        for index in self._roles.early:
+            self._arrays[index] = arrays.copy_of(self._arrays[index])
+        self._is_detached = True
         self._ready = self.gpu.mark() if self.gpu else None
-        return True
 
     def _is_on_own_gpu(self, part: Any) -> bool:
         return bool(self.gpu and arrays.is_on_gpu(part) and part.get_device() == self.gpu.index)
-
-    def _count_changes(self) -> object:
-        addresses = arrays.addresses([self._arrays[i] for i in self._parameters.indexes])
-        return arrays.versions([self._arrays[i] for i in self._late]), addresses
 
     def copying(self) -> ContextManager[None]:
         """For write(), and for the calls that read from a GPU, which then wait for no more."""
@@ -150,7 +119,7 @@ class Snapshot:
 
     def _each_norm(self) -> list[tuple[int, float]]:
         if self._norm_values is None:
-            groups = zip(self._parameters.groups, self._norms)
+            groups = zip(self._roles.parameters.groups, self._roles.norms)
             found = (zip(group, norms.tolist()) for group, norms in groups)
             self._norm_values = [pair for pairs in found for pair in pairs]
         return self._norm_values
@@ -179,9 +148,10 @@ class Snapshot:
         return Plan(key, Layout(mine), Layout(own), json.dumps(facts))
 
     def description(self, plan: Plan, place: Place) -> bytes:
-        by_rank = self._in_shards or not self._replicated.issuperset(self._parameters.indexes)
+        in_shards = self._roles.in_shards
+        by_rank = in_shards or not self._replicated.issuperset(self._roles.parameters.indexes)
         head = {"world_size": place.world_size, "things": self._nodes}
-        head["by_rank"] = by_rank and (self._in_shards or place.world_size > 1)
+        head["by_rank"] = by_rank and (in_shards or place.world_size > 1)
         return f'{json.dumps(head, separators=(",", ":"))[:-1]},"arrays":{plan.facts}}}'.encode()
 
     def needs_pinned(self, layout: Layout) -> bool:
@@ -192,34 +162,35 @@ class Snapshot:
 
         The parameters go last. So an optimizer that did not wait for the copy shows in them.
         """
-        writers: dict[int, Callable[[Any], None]] = {}
-        for layout, file, mapping in targets:
-            writers.update((i, self._writer(file, mapping, at)) for i, at in layout.offsets.items())
-        normed = {index for group in self._parameters.groups for index in group}
-        for index in writers.keys() - normed:
-            writers[index](arrays.local(self._arrays[index]))
-        pairs = []
-        for group, before in zip(self._parameters.groups, self._norms):
-            mine = [index for index in group if index in writers]
-            for index in mine:
-                writers[index](arrays.local(self._arrays[index]))
-            if mine and self._counts is not None:
-                pairs.append((before, self._take_norms(group)))
-        if self._counts is None:
-            return True
-        from .training import same_norms
-
+        places = {
+            index: (file, mapping, offset, layout.sizes[index])
+            for layout, file, mapping in targets
+            for index, offset in layout.offsets.items()
+        }
+        groups, norms = self._roles.parameters.groups, {}
+        others = places.keys() - {index for group in groups for index in group}
+        # Many small ones in a row need the GIL often, which hurts most at a step's start.
+        if not self._write_each(sorted(others, key=lambda index: -places[index][3]), places):
+            return False
+        for number, group in enumerate(groups):
+            mine = [index for index in group if index in places]
+            if not self._write_each(mine, places):
+                return False
+            if mine and self._is_detached:
+                if self.gpu:
+                    self.gpu.follow_writes()
+                norms[number] = take_norms(self._arrays, group)
         if self.gpu:
-            self.gpu.mark().synchronize()
-        return all(same_norms(*pair) for pair in pairs) and self._counts == self._count_changes()
+            self.gpu.await_writes()
+        return not self._is_detached or self._roles.are_unchanged(self._arrays, norms)
 
-    def _writer(
-        self, file: int, mapping: pinned.PinnedFile | None, offset: int
-    ) -> Callable[[Any], None]:
-        def write(part: Any) -> None:
+    def _write_each(self, indexes: list[int], places: dict[int, Any]) -> bool:
+        for index in indexes:
+            part, (file, mapping, offset, size) = arrays.local(self._arrays[index]), places[index]
+            if part.nbytes != size:
+                return False
             if mapping and self.gpu and self._is_on_own_gpu(part):
                 self.gpu.write(part, mapping, offset)
             else:
                 arrays.write(part, file, offset)
-
-        return write
+        return True

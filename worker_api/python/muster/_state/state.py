@@ -18,7 +18,8 @@ from .copier import Copier
 from .errors import StateError
 from .keepers import AgentKeeper, Keeper, process_group
 from .reader import Reader
-from .snapshot import SmallThings, Snapshot
+from .snapshot import SmallThings
+from .snapshot_taker import SnapshotTaker
 
 if TYPE_CHECKING:
     from .training import Training
@@ -97,6 +98,7 @@ class State:
 
             never_finite = not_finite(self._things)
         self._copier = Copier(self._keeper, self._every, never_finite)
+        self._taker = SnapshotTaker(self._things, self._copier)
         self._process = os.getpid()
         _signals.install()
         atexit.register(self._close_at_exit)
@@ -134,8 +136,11 @@ class State:
             names = [n for n in self._things if n != kinds.GENERATORS or place.rank < size]
             loads = [self._things[name].read(kept[name], reader) for name in names]
             reader.fill()
-            for load in loads:
+            for name, load in zip(names, loads):
+                if not self._things[name].is_large:
+                    reader.await_fill()  # torch's own loading follows the copy on its stream.
                 load()
+            reader.await_fill()
         except _DAMAGE as error:
             if isinstance(error, RuntimeError) and "CUDA" in str(error):
                 raise  # That is the GPU's fault, and a restart may mend it.
@@ -173,7 +178,8 @@ class State:
             from .training import Training
 
             world_size = self._keeper.place.world_size
-            self._training = Training(self._things, world_size, self._copier.await_copy)
+            hooks = self._copier.await_copy, self._taker.after_optimizer_step
+            self._training = Training(self._things, world_size, *hooks)
         if self._is_accumulating():
             return False
         stop = _stop.is_agreed(step)
@@ -204,7 +210,7 @@ class State:
         copier.cost.begin(self._step)
         with copier.cost.holding_up():
             small = small or SmallThings(self._things)
-            snapshot = Snapshot(self._things, small, self._training)
+            snapshot = self._taker.take(small, self._training, last)
             if self._keeper.keeps_by_rank(snapshot, last):
                 snapshot.share_nothing()
             copier.start(self._step, snapshot, last)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import random
 import sys
-from typing import Any, Callable, Dict, Iterator
+from itertools import chain, repeat
+from operator import attrgetter, contains, itemgetter, methodcaller
+from typing import Any, Callable, Dict, Iterator, NamedTuple
 
 from . import arrays, values
 from .errors import StateError
@@ -13,6 +15,23 @@ from .reader import Reader
 #: Puts into a thing what has been read. It runs once all arrays are filled.
 Load = Callable[[], object]
 GENERATORS = "muster.generators"
+_SAVERS = "state_dict", "_save_to_state_dict", "get_extra_state"
+_MODULE_TABLES = itemgetter(
+    *("_state_dict_pre_hooks", "_state_dict_hooks", "_non_persistent_buffers_set"),
+    *("_parameters", "_buffers", "_modules"),
+)
+_OPTIMIZER_HOOKS = attrgetter("_optimizer_state_dict_pre_hooks", "_optimizer_state_dict_post_hooks")
+
+
+class Contents(NamedTuple):
+    """What a thing's value is made of."""
+
+    keys: list[Any]
+    objects: list[Any]
+
+
+def _values_in(tables: list[Any]) -> Iterator[Any]:
+    return chain.from_iterable(map(methodcaller("values"), filter(None, tables)))
 
 
 class Thing:
@@ -26,6 +45,14 @@ class Thing:
 
     def get(self) -> Any:
         return self.owner.state_dict()
+
+    def contents(self) -> Contents | None:
+        """Much quicker than get(). None if that runs code which is not torch's own."""
+        return None
+
+    def renewed(self, node: Any) -> Any:
+        """The encoded value, from an earlier one with the same contents. Or None."""
+        return node
 
     def read(self, node: Any, reader: Reader) -> Load:
         value = reader.value(node)
@@ -142,6 +169,25 @@ class Module(Thing):
         plain = type(self.owner).state_dict is sys.modules["torch"].nn.Module.state_dict
         return self.owner.state_dict(keep_vars=True) if plain else self.owner.state_dict()
 
+    def contents(self) -> Contents | None:
+        base = sys.modules["torch"].nn.Module
+        keys: list[Any] = []
+        objects: list[Any] = []
+        level = [self.owner]
+        while level:  # Python's own loop over each module would take as long as get().
+            kinds, fields = {*map(type, level)}, [*map(vars, level)]
+            if any(getattr(k, name) is not getattr(base, name) for k in kinds for name in _SAVERS):
+                return None
+            tables = [*chain.from_iterable(map(_MODULE_TABLES, fields))]
+            overridden = any(map(contains, fields, repeat("state_dict")))
+            if overridden or any(tables[0::6]) or any(tables[1::6]):
+                return None
+            keys += [*map(len, tables), *chain.from_iterable(filter(None, tables))]
+            objects += _values_in(tables[3::6] + tables[4::6])
+            level = [module for module in _values_in(tables[5::6]) if module is not None]
+            keys.append(len(level))
+        return Contents(keys, objects)
+
     def read(self, node: Any, reader: Reader) -> Load:
         live, kept = self.get(), values.entries(node)
         for key in sorted(live.keys() ^ kept.keys())[:1]:
@@ -164,6 +210,29 @@ class Optimizer(Thing):
         super().__init__(owner)
         #: What does the stepping, inside a wrapper such as Accelerate's.
         self.inner = getattr(owner, "optimizer", owner)
+
+    def contents(self) -> Contents | None:
+        torch, owner = sys.modules["torch"], self.owner
+        plain = getattr(owner.state_dict, "__func__", None) is torch.optim.Optimizer.state_dict
+        if not plain or owner is not self.inner or any(_OPTIMIZER_HOOKS(owner)):
+            return None
+        rows, groups = list(owner.state.values()), [g["params"] for g in owner.param_groups]
+        if not {dict}.issuperset(map(type, rows)):
+            return None
+        cells = [*chain.from_iterable(map(dict.values, rows))]
+        if not {torch.Tensor, type(None)}.issuperset(map(type, cells)):
+            return None
+        keys = [*map(len, groups), None, *map(len, rows), *chain.from_iterable(rows)]
+        return Contents(keys, [*chain(*groups), *owner.state, *cells])
+
+    def renewed(self, node: Any) -> Any:
+        """A scheduler changes the groups' options."""
+        state, groups = values.entries(node).values()
+        numbers = [values.entries(group)["params"]["list"] for group in groups["list"]]
+        now = [{**group, "params": n} for group, n in zip(self.owner.param_groups, numbers)]
+        encoder = values.Encoder()
+        groups = encoder.encode(now)
+        return None if encoder.arrays else {"dict": [["state", "param_groups"], [state, groups]]}
 
     def arrays(self) -> list[Any]:
         return [parameter for group in self.owner.param_groups for parameter in group["params"]]

@@ -13,7 +13,7 @@ import torch
 
 from . import arrays
 from .gpu import Gpu, gpu_at
-from .snapshot import Parameters
+from .roles import Parameters
 from .things import Module, Optimizer, Things, ZeroOptimizer
 
 _GROUP_BYTES = 256 << 20
@@ -46,7 +46,15 @@ def _before_any_step(optimizer: Any, arguments: Any, options: Any) -> Any:
     return arguments, {**options, "closure": then_await_copies}
 
 
+def _after_any_step(optimizer: Any, _arguments: Any, _options: Any) -> None:
+    if _is_compiling() or torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
+        return
+    for watcher in list(_watchers):
+        watcher.end_step(optimizer)
+
+
 sys.modules["torch.optim.optimizer"].register_optimizer_step_pre_hook(_before_any_step)
+sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook(_after_any_step)
 
 
 def groups_of(parameters: list[Any]) -> list[list[int]]:
@@ -99,8 +107,15 @@ def _wrappers(things: Things) -> Iterator[Any]:
 
 
 class Training:
-    def __init__(self, things: Things, world_size: int, await_copy: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        things: Things,
+        world_size: int,
+        await_copy: Callable[[], None],
+        after_step: Callable[[Training], None],
+    ) -> None:
         self.await_copy = await_copy
+        self._after_step = after_step
         self._optimizers = [thing for thing in things.values() if isinstance(thing, Optimizer)]
         self._steps = {id(thing.inner): 0 for thing in self._optimizers}
         self._last_seen: dict[int, tuple[object, object]] = {}
@@ -131,9 +146,9 @@ class Training:
         if id(optimizer) in self._steps:
             self._steps[id(optimizer)] += 1
 
-    @property
-    def has_optimizer(self) -> bool:
-        return bool(self._optimizers)
+    def end_step(self, optimizer: Any) -> None:
+        if id(optimizer) in self._steps:
+            self._after_step(self)
 
     def parameters_among(self, found: list[Any]) -> Parameters:
         """To work that out takes milliseconds, so the answer stands while they are the same."""

@@ -14,7 +14,6 @@ import inspect
 import os
 import pathlib
 import sys
-from itertools import chain, islice
 from typing import Any, Callable, Mapping
 
 from .errors import StateError
@@ -26,7 +25,6 @@ _MAPPINGS: dict[str, Any] = {
     "ordered": collections.OrderedDict,
     "dict": dict,
 }
-_LEAST_TABLE_ROWS = 16
 _FUNCTION = object()  # Decoding leaves such an entry out, so the script's own function stays.
 
 
@@ -51,11 +49,10 @@ def array_types() -> tuple[type[Any], ...]:
 
 
 class Encoder:
-    """The result shares no container with the value, and must not be changed."""
+    """The result shares no container with the value, but does refer to its arrays."""
 
     def __init__(self, earlier: Encoder | None = None) -> None:
-        #: By their ids, in the order of their indexes.
-        self.arrays: dict[int, Any] = dict(earlier.arrays) if earlier else {}
+        self.arrays: list[Any] = list(earlier.arrays) if earlier else []
         self._indexes: dict[int, int] = dict(earlier._indexes) if earlier else {}
         self._array_types = array_types()
 
@@ -70,34 +67,17 @@ class Encoder:
         if type(value) in _PLAIN:
             return value
         if isinstance(value, self._array_types):
-            return self._add([value])
+            index = self._indexes.setdefault(id(value), len(self.arrays))
+            if index == len(self.arrays):
+                self.arrays.append(value)
+            return [index]
         if isinstance(value, (dict, Mapping)):
             kind = next((k for k, of in _MAPPINGS.items() if isinstance(value, of)), "dict")
-            table = len(value) >= _LEAST_TABLE_ROWS and self._table(kind, value)
-            return table or {kind: [self._each(value), [self.named(*i) for i in value.items()]]}
+            return {kind: [self._each(value), [self.named(k, v) for k, v in value.items()]]}
         for kind, of in _SEQUENCES.items():
             if isinstance(value, of):
                 return {kind: self._each(value)}
         return self._other(value)
-
-    def _add(self, found: list[Any]) -> list[int]:
-        """Returns their indexes."""
-        ids, indexes = list(map(id, found)), self._indexes
-        self.arrays.update(zip(ids, found))
-        return [indexes.setdefault(one, len(indexes)) for one in ids]
-
-    def _table(self, kind: str, value: Mapping[Any, Any]) -> Any:
-        """A quick way for a mapping of arrays, as a model's, or of dicts of them, as an
-        optimizer's. None for any other."""
-        rows = list(value.values())
-        nested = {*map(type, rows)} == {dict}
-        cells = [*chain.from_iterable(map(dict.values, rows))] if nested else rows
-        columns = tuple(map(tuple, rows)) if nested else ()
-        if not {int, str}.issuperset(map(type, chain(value, *columns))):
-            return None
-        if not all(issubclass(found, self._array_types) for found in {*map(type, cells)}):
-            return None
-        return _table_node(kind, tuple(value), columns, tuple(self._add(cells)))
 
     def _each(self, values: Any) -> list[Any]:
         if _PLAIN.issuperset(map(type, values)):
@@ -124,16 +104,6 @@ class Encoder:
             if isinstance(value, plain):
                 return plain(value)
         raise Unsupported(f"of type {type(value).__module__}.{type(value).__qualname__}")
-
-
-@functools.lru_cache(maxsize=16)
-def _table_node(
-    kind: str, keys: tuple[Any, ...], columns: tuple[Any, ...], indexes: tuple[int, ...]
-) -> Any:
-    """It is the same at every step, and has thousands of parts."""
-    cells = ([index] for index in indexes)
-    rows = [{"dict": [list(names), list(islice(cells, len(names)))]} for names in columns]
-    return {kind: [list(keys), rows or list(cells)]}
 
 
 def decode(node: Any, array: Callable[[int], Any]) -> Any:

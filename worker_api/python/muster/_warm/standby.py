@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import gc
 import os
 import select
 import signal
@@ -49,6 +50,8 @@ def _train(torch: Any, device: Any, model: Any, precisions: tuple[bool, ...]) ->
         loss.backward()
     torch.nn.utils.clip_grad_norm_(weights, 1.0)
     torch.cat([weight.grad.flatten() for weight in weights]).div_(2).sum().item()
+    positions = torch.arange(128, device=device).expand(2, -1)  # As for an attention mask.
+    ((positions.diff(prepend=positions[:, :1] - 1) != 1).cumsum(-1) == 0).all().item()
     torch.optim.SGD(weights, 0.1).step()
     for fused in (None, True) if device.type == "cuda" else ():
         torch.optim.AdamW(weights, fused=fused).step()
@@ -91,7 +94,7 @@ def _start_cuda(torch: Any, settings: dict[str, Any]) -> None:
         if settings["nccl"] and "NCCL_COMM_ID" not in os.environ:
             with contextlib.suppress(OSError):  # It is linked into torch, out of reach.
                 _start_nccl(torch, device)
-        __import__("gc").collect(1)
+        gc.collect()
         torch._C._cuda_clearCublasWorkspaces()
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
@@ -129,6 +132,9 @@ def stand_by(settings: dict[str, Any], connection: socket.socket, inbox: str) ->
                     _start_compiler(torch, torch.device("cpu"))
             pins = settings["keeps_state"] and settings["device"] is not None
             pinned = __import__("muster._state.pinned", fromlist=["pin"]) if pins else None
+            for name in ("state", "training") if pins else ():
+                __import__(f"muster._state.{name}")
+            gc.freeze()  # As in the template.
     except Exception as error:
         problem = " ".join(repr(error).split())[:300]
     with open(inbox, "w") as template:

@@ -13,6 +13,7 @@ from typing import Any
 
 from . import file_access, huge_pages, linux, random_seeds, standby_settings, worker_exit
 from .agent_socket import WorkerSpec
+from .compiler_stack import make_room_for_compiler
 from .environment_reads import change, current_variables, differing
 from .fork_pool import await_worker_spec
 from .import_reports import Reporter
@@ -96,6 +97,7 @@ class Worker:
                 sys.path.remove(self._origin.locations.home)  # The interpreter has yet to add it.
         linux.show_as(self._command, self._environment)
         huge_pages.make_room_for_cuda()
+        make_room_for_compiler()
         _reopen_stdin()
         file_access.restore_scratch_folders()
         worker_exit.begin()
