@@ -16,13 +16,7 @@ from accelerate import Accelerator
 from accelerate.utils import set_seed
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Fits a curve under Accelerate.")
-    parser.add_argument("folder", help="for the checkpoints")
-    parser.add_argument("--steps", type=int, default=2000)
-    arguments = parser.parse_args()
-
-    accelerator = Accelerator(cpu=not torch.cuda.is_available())
+def train(accelerator: Accelerator, arguments: argparse.Namespace) -> None:
     set_seed(0, device_specific=True)
     model = torch.nn.Sequential(torch.nn.Linear(1, 64), torch.nn.Tanh(), torch.nn.Linear(64, 1))
     optimizer = torch.optim.AdamW(model.parameters(), lr=0.01)
@@ -50,7 +44,18 @@ def main() -> None:
         if step % 100 == 0:
             accelerator.print(f"step {step} loss {loss.item():.6f}")
     state.close()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Fits a curve under Accelerate.")
+    parser.add_argument("folder", help="for the checkpoints")
+    parser.add_argument("--steps", type=int, default=2000)
+    arguments = parser.parse_args()
+
+    accelerator = Accelerator(cpu=not torch.cuda.is_available())
+    train(accelerator, arguments)
     accelerator.wait_for_everyone()
+    accelerator.free_memory()  # A DDP model that outlives its gloo group can hang as it is freed.
     accelerator.end_training()
 
 

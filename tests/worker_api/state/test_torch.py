@@ -117,6 +117,18 @@ def test_ten_kills_of_two_fsdp_ranks_change_nothing(muster):
     assert results(job.wait(0)) == expected and len(restored(job)) == 11
 
 
+@pytest.mark.parametrize("on", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_standbys_go_on_from_memory(muster, on):
+    flags = ["--share-gpu"] if on == "gpu" else []
+    expected = undisturbed(muster, 2, "ddp+large", 12, flags)
+    flags += "--standby", "--nproc-per-node", 2, "--max-restarts", 1
+    job = muster.start(*flags, TRAIN, "ddp+large+held", 12, 6, report=True)
+    job.expect("--standby: 2 workers waiting")
+    (muster.folder / "go").touch()
+    assert results(job.wait(0)) == expected and job.warnings == []
+    assert [event["source"] for event in job.events("restored")] == ["none", "memory"]
+
+
 def test_what_ddp_replicates_is_kept_once_and_fits_another_world_size(muster):
     run(muster, 2, "ddp", 3)
     script = muster.script("""

@@ -119,6 +119,8 @@ os.write(
 for step, batch in zip(range(first + 1, steps + 1), batches()):
     if "clip" in way:  # torch does not count this change.
         model[3].weight.data.mul_(0.9)
+    while "held" in way and step == 4 and not os.path.exists("go"):
+        time.sleep(0.01)
     train(step, batch)
     if "meddle" in way:
         meddle(step)

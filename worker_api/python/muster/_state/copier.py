@@ -5,12 +5,12 @@ from __future__ import annotations
 import concurrent.futures
 import contextlib
 import os
-import threading
 import time
 
 from . import pinned
 from .cost import Cost
 from .errors import StateError
+from .handover import Handover
 from .keepers import Keeper, Slot
 from .layout import Layout
 from .snapshot import Plan, Snapshot
@@ -36,22 +36,20 @@ class Copier:
         self._changed = 0
         self._thread = concurrent.futures.ThreadPoolExecutor(1, "muster-state")
         self._job: concurrent.futures.Future[None] | None = None
-        self._copied = threading.Event()
-        self._copied.set()
-        self._awaited = threading.Event()
+        self._handover = Handover()
+        self._handover.end()
 
     def await_copy(self) -> None:
         """After this, training may change anything."""
-        if not self._copied.is_set():
-            self._awaited.set()
+        if not self._handover.has_ended():
             with self.cost.holding_up():
-                self._copied.wait()
+                self._handover.wait()
 
     def await_end(self) -> None:
         """Of the last copy, and of what the keeper does with it."""
         job, self._job = self._job, None
         if job:
-            self._awaited.set()
+            self._handover.is_wanted.set()
             with self.cost.holding_up() if not job.done() else contextlib.nullcontext():
                 job.result()
 
@@ -61,13 +59,11 @@ class Copier:
             self._plan = snapshot.plan(self._keeper.place, None)
         if last or self._changed >= _MOST_CHANGED or not snapshot.can_detach:
             return self._copy(step, snapshot, last)
-        snapshot.detach_from_training()
-        self._copied.clear()
-        self._awaited.clear()
+        self._handover = snapshot.detach_from_training()
         self._job = self._thread.submit(self._copy_beside_training, step, snapshot)
 
     def _copy_beside_training(self, step: int, snapshot: Snapshot) -> None:
-        self._awaited.wait(_HEAD_START if snapshot.gpu else 0)
+        self._handover.is_wanted.wait(_HEAD_START if snapshot.gpu else 0)
         began = time.thread_time()
         self._copy(step, snapshot, False)
         if not snapshot.gpu:  # It has taken a core from the training.
@@ -79,7 +75,7 @@ class Copier:
                 with snapshot.copying():
                     written = self._write(step, snapshot, last, files)
                     digest = snapshot.digest()
-                self._copied.set()
+                self._handover.end()
                 if written:
                     cost = self.cost.figures(self._every, self._keeper.least_seconds)
                     self._keeper.done(step, *written, digest=digest, cost=cost)
@@ -88,7 +84,7 @@ class Copier:
             self._keeper.abandon()
             self._keeper.say(str(error)[-40:], f"cannot keep step {step}: {error}. The job goes on")
         finally:
-            self._copied.set()
+            self._handover.end()
 
     def _write(
         self, step: int, snapshot: Snapshot, last: bool, files: contextlib.ExitStack

@@ -61,10 +61,11 @@ class Gpu:
             try:
                 yield
             finally:
-                self.await_writes()
+                self.follow_writes()
+                self.mark().synchronize()
 
-    def write(self, tensor: Any, file: pinned.PinnedFile, offset: int) -> None:
-        """Inside copying(). It returns before the last pieces have arrived."""
+    def write(self, tensor: Any, file: pinned.PinnedFile, offset: int, paced: bool) -> None:
+        """Inside copying(). It returns before the last pieces arrive: unless `paced`, at once."""
         dense = tensor if tensor.is_contiguous() else tensor.detach().contiguous()
         _storage = dense.untyped_storage()  # It stays, should the script give the tensor another.
         if dense is not tensor:
@@ -74,7 +75,7 @@ class Gpu:
             lane, event = self._lanes[0]
             pinned.call("cuMemcpyDtoHAsync_v2", file.address + at, address, count, lane.cuda_stream)
             self._queued += max(count, _LEAST_COPY)
-            if self._queued >= _BATCH:
+            if paced and self._queued >= _BATCH:
                 self._queued = 0
                 event.record(lane)
                 self._lanes.append(self._lanes.pop(0))
@@ -86,10 +87,6 @@ class Gpu:
         """Inside copying(): what this thread asks of torch comes after the writes so far."""
         for lane, _ in self._lanes:
             self._stream.wait_stream(lane)
-
-    def await_writes(self) -> None:
-        self.follow_writes()
-        self.mark().synchronize()
 
     def start_read(self, tensor: Any, file: pinned.PinnedFile, offset: int) -> None:
         """Fills a dense tensor, on this thread's stream. It does not wait."""

@@ -46,15 +46,19 @@ class Roles:
         addresses = arrays.addresses([found[index] for index in self.parameters.indexes])
         return arrays.versions([found[index] for index in self.late]), addresses
 
-    def are_unchanged(self, found: list[Any], norms: dict[int, Any] | None = None) -> bool:
-        """The late arrays. `norms` are later ones, by the group's number; by default, new ones."""
+    def has_same_counts(self, found: list[Any]) -> bool:
+        return self._counts == self._count_changes(found)
+
+    def has_same_norms(self, norms: dict[int, Any]) -> bool:
+        """As these later ones, by their group's number."""
         from .training import same_norms
 
-        if self._counts != self._count_changes(found):
-            return False
-        if norms is None:
-            norms = {n: take_norms(found, group) for n, group in enumerate(self.parameters.groups)}
         return all(same_norms(self.norms[number], now) for number, now in norms.items())
+
+    def are_unchanged(self, found: list[Any]) -> bool:
+        """The late arrays. It waits for the GPU."""
+        norms = (take_norms(found, group) for group in self.parameters.groups)
+        return self.has_same_counts(found) and self.has_same_norms(dict(enumerate(norms)))
 
 
 def take_norms(found: list[Any], group: list[int]) -> Any:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any, ContextManager, NamedTuple
 
 from . import arrays, pinned, values
+from .handover import Handover
 from .layout import Layout
 from .outline import Encoded
 from .roles import Roles, take_norms
@@ -75,7 +76,7 @@ class Snapshot:
             self._arrays[index] = copy
         self._roles = roles
         self._replicated = roles.replicated
-        self._is_detached = False
+        self._handover: Handover | None = None
         self._ready = self.gpu.mark() if self.gpu else None
         self._norm_values: list[tuple[int, float]] | None = None
 
@@ -100,11 +101,12 @@ class Snapshot:
             and all(part.is_cpu or self._is_on_own_gpu(part) for part in tensors)
         )
 
-    def detach_from_training(self) -> None:
+    def detach_from_training(self) -> Handover:
         for index in self._roles.early:
             self._arrays[index] = arrays.copy_of(self._arrays[index])
-        self._is_detached = True
         self._ready = self.gpu.mark() if self.gpu else None
+        self._handover = Handover()
+        return self._handover
 
     def _is_on_own_gpu(self, part: Any) -> bool:
         return bool(self.gpu and arrays.is_on_gpu(part) and part.get_device() == self.gpu.index)
@@ -169,20 +171,25 @@ class Snapshot:
         }
         groups, norms = self._roles.parameters.groups, {}
         others = places.keys() - {index for group in groups for index in group}
-        # Many small ones in a row need the GIL often, which hurts most at a step's start.
-        if not self._write_each(sorted(others, key=lambda index: -places[index][3]), places):
+        if not self._write_each(sorted(others), places):
             return False
         for number, group in enumerate(groups):
             mine = [index for index in group if index in places]
             if not self._write_each(mine, places):
                 return False
-            if mine and self._is_detached:
+            if mine and self._handover:
                 if self.gpu:
                     self.gpu.follow_writes()
                 norms[number] = take_norms(self._arrays, group)
+        if not self._handover:
+            return True
+        if not self._roles.has_same_counts(self._arrays):
+            return False
         if self.gpu:
-            self.gpu.await_writes()
-        return not self._is_detached or self._roles.are_unchanged(self._arrays, norms)
+            self.gpu.follow_writes()
+            self._handover.all_is_queued(last := self.gpu.mark())
+            last.synchronize()
+        return self._roles.has_same_norms(norms)
 
     def _write_each(self, indexes: list[int], places: dict[int, Any]) -> bool:
         for index in indexes:
@@ -190,7 +197,8 @@ class Snapshot:
             if part.nbytes != size:
                 return False
             if mapping and self.gpu and self._is_on_own_gpu(part):
-                self.gpu.write(part, mapping, offset)
+                paced = not (self._handover and self._handover.is_wanted.is_set())
+                self.gpu.write(part, mapping, offset, paced)
             else:
                 arrays.write(part, file, offset)
         return True

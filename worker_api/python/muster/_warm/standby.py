@@ -132,8 +132,6 @@ def stand_by(settings: dict[str, Any], connection: socket.socket, inbox: str) ->
                     _start_compiler(torch, torch.device("cpu"))
             pins = settings["keeps_state"] and settings["device"] is not None
             pinned = __import__("muster._state.pinned", fromlist=["pin"]) if pins else None
-            for name in ("state", "training") if pins else ():
-                __import__(f"muster._state.{name}")
             gc.freeze()  # As in the template.
     except Exception as error:
         problem = " ".join(repr(error).split())[:300]
