@@ -1,6 +1,7 @@
 """Real training under --warm, with DataLoader workers."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -52,3 +53,23 @@ def test_a_module_that_starts_the_real_cuda_stays_out(muster, install):
     job = muster.run("--warm", script)
     assert job.out == "True False 0 True\n"
     assert messages.KEPT_OUT_BECAUSE["cuda"].find(dict(job.said(messages.KEPT_OUT))["eager"])
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="Python's frames are on its heap")
+def test_deep_calls_in_the_compiler_cost_no_page_faults(muster):
+    script = muster.script("""
+        import resource, torch
+
+        def down(depth):
+            return depth and down(depth - 1)
+
+        def backend(graph, _inputs):
+            before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+            for _ in range(1000):
+                down(300)
+            print(resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before)
+            return graph
+
+        torch.compile(lambda x: x + 1, backend=backend)(torch.ones(1))
+    """)
+    assert int(muster.run("--warm", script).out) < 100

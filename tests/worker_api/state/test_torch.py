@@ -94,7 +94,7 @@ def test_replicas_that_differ_are_kept_by_rank(muster):
     ("ranks", "way"),
     [
         (2, "ddp+large+amp"),
-        (2, "zero+large"),
+        (2, "zero+large+cuda12"),
         (1, "fused+accumulate"),
         (1, "large+strided"),
         (1, "large+clip"),

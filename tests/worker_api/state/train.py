@@ -25,6 +25,10 @@ generation = int(
 device = torch.device("cuda:0" if torch.cuda.is_available() else "cpu")
 os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
 torch.set_num_threads(1)
+if "cuda12" in way:  # Its driver has no call for a batch of copies.
+    from muster._state import pinned
+
+    pinned.hasattr = lambda *_: False
 if device.type == "cuda":
     torch.cuda.set_device(device)
 if world > 1:

@@ -7,7 +7,7 @@ import ctypes
 import functools
 import os
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator, Tuple
 
 import torch
 
@@ -15,10 +15,11 @@ from . import arrays, pinned
 
 # A stream keeps the GPU's copy engine for as long as it has copies queued, and a step's own small
 # reads wait meanwhile. So a stream gets no more until it has finished a batch. Two take turns.
-_BATCH, _LANES = 32 << 20, 2
-_LEAST_COPY = 256 << 10  # A smaller one takes as long.
+_BATCH = 32 << 20
+_LEAST_COPY = 64 << 10  # A smaller one takes as long.
 _STAGING, _READERS = 8 << 20, 8
 _NON_BLOCKING = 1
+Write = Tuple[Any, pinned.PinnedFile, int]  # A tensor, and where it goes.
 
 
 def _pieces(address: int, size: int, offset: int, limit: int) -> Iterator[tuple[int, int, int]]:
@@ -27,6 +28,21 @@ def _pieces(address: int, size: int, offset: int, limit: int) -> Iterator[tuple[
         count = min(size, limit - offset % limit)
         yield address, count, offset
         address, size, offset = address + count, size - count, offset + count
+
+
+@functools.lru_cache(maxsize=1024)
+def _batches(copies: tuple[tuple[int, int, int, int], ...]) -> list[pinned.Batch]:
+    """Each copy is an address, a size, a file's address and an offset. Most recur at every step."""
+    batches: list[list[tuple[int, int, int]]] = []
+    queued = _BATCH
+    for source, size, file, offset in copies:
+        for address, count, at in _pieces(source, size, offset, _BATCH):
+            if queued >= _BATCH:
+                batches.append([])
+                queued = 0
+            batches[-1].append((file + at, address, count))
+            queued += max(count, _LEAST_COPY)
+    return [pinned.Batch(batch) for batch in batches]
 
 
 def _make_stream(index: int) -> Any:
@@ -41,11 +57,8 @@ class Gpu:
     def __init__(self, index: int) -> None:
         self.index = index
         self._stream = _make_stream(index)
-        #: Each with the event that follows its last batch. The first is the one being filled.
-        self._lanes = [
-            (_make_stream(index), torch.cuda.Event(blocking=True)) for _ in range(_LANES)
-        ]
-        self._queued = 0
+        #: Each with the event that follows its last batch.
+        self._lanes = [(_make_stream(index), torch.cuda.Event(blocking=True)) for _ in range(2)]
 
     def mark(self) -> Any:
         """An event that follows all that this thread has asked of the GPU."""
@@ -64,24 +77,28 @@ class Gpu:
                 self.follow_writes()
                 self.mark().synchronize()
 
-    def write(self, tensor: Any, file: pinned.PinnedFile, offset: int, paced: bool) -> None:
-        """Inside copying(). It returns before the last pieces arrive: unless `paced`, at once."""
-        dense = tensor if tensor.is_contiguous() else tensor.detach().contiguous()
-        _storage = dense.untyped_storage()  # It stays, should the script give the tensor another.
-        if dense is not tensor:
-            for lane, _ in self._lanes:
-                lane.wait_stream(self._stream)
-        for address, count, at in _pieces(dense.data_ptr(), dense.nbytes, offset, _BATCH):
+    def write(self, writes: list[Write], is_paced: Callable[[], bool]) -> None:
+        """Inside copying(). It returns before the last batches arrive: unless paced, at once."""
+        self._write_dense([write for write in writes if write[0].is_contiguous()], is_paced)
+        for tensor, file, offset in writes:
+            if not tensor.is_contiguous():
+                dense = tensor.detach().contiguous()
+                for lane, _ in self._lanes:
+                    lane.wait_stream(self._stream)
+                self._write_dense([(dense, file, offset)], is_paced)
+                self.follow_writes()  # Its memory is then free again for this stream.
+
+    def _write_dense(self, writes: list[Write], is_paced: Callable[[], bool]) -> None:
+        # They stay, should the script give a tensor another.
+        _storages = [tensor.untyped_storage() for tensor, _, _ in writes]
+        copies = ((one.data_ptr(), one.nbytes, file.address, at) for one, file, at in writes)
+        for batch in _batches(tuple(copies)):
+            self._lanes.reverse()
             lane, event = self._lanes[0]
-            pinned.call("cuMemcpyDtoHAsync_v2", file.address + at, address, count, lane.cuda_stream)
-            self._queued += max(count, _LEAST_COPY)
-            if paced and self._queued >= _BATCH:
-                self._queued = 0
-                event.record(lane)
-                self._lanes.append(self._lanes.pop(0))
-                self._lanes[0][1].synchronize()
-        if dense is not tensor:
-            self.follow_writes()  # Its memory is free again for this stream.
+            if is_paced():
+                event.synchronize()
+            batch.queue(lane.cuda_stream)
+            event.record(lane)
 
     def follow_writes(self) -> None:
         """Inside copying(): what this thread asks of torch comes after the writes so far."""
@@ -91,10 +108,9 @@ class Gpu:
     def start_read(self, tensor: Any, file: pinned.PinnedFile, offset: int) -> None:
         """Fills a dense tensor, on this thread's stream. It does not wait."""
         stream = torch._C._cuda_getCurrentRawStream(self.index)
+        pieces = _pieces(tensor.data_ptr(), tensor.nbytes, offset, pinned.PART)
         with pinned.on_device(self.index):
-            for address, count, at in _pieces(
-                tensor.data_ptr(), tensor.nbytes, offset, pinned.PART
-            ):
+            for address, count, at in pieces:
                 pinned.call("cuMemcpyHtoDAsync_v2", address, file.address + at, count, stream)
 
     def read(self, reads: list[tuple[Any, int, int]]) -> None:

@@ -20,6 +20,7 @@ _THREADS = 4  # Most of the time goes into clearing new pages.
 _MAP_FIXED, _MADV_COLLAPSE = 0x10, 25
 _PORTABLE, _RELAXED = 1, 2
 _ADDRESS, _SIZE = ctypes.c_void_p, ctypes.c_size_t
+_IN_STREAM_ORDER = (ctypes.c_int * 6)(1)  # A CUmemcpyAttributes.
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mmap.argtypes = [_ADDRESS, _SIZE, *[ctypes.c_int] * 3, ctypes.c_long]
@@ -63,6 +64,23 @@ def on_device(index: int) -> Iterator[None]:
     finally:
         call("cuThreadExchangeStreamCaptureMode", ctypes.byref(mode))
         call("cuCtxPopCurrent_v2", ctypes.byref(_ADDRESS()))
+
+
+class Batch:
+    """Copies from a GPU: the target, the source and the size of each. From CUDA 13 they take one
+    call, which spares training a contest for the GIL at each."""
+
+    def __init__(self, copies: list[tuple[int, int, int]]) -> None:
+        self._columns = [(_SIZE * len(copies))(*column) for column in zip(*copies)]
+
+    def queue(self, stream: int) -> None:
+        if hasattr(_driver(), "cuMemcpyBatchAsync_v2"):
+            count, first = _SIZE(len(self._columns[0])), ctypes.byref(_SIZE(0))
+            attributes = _IN_STREAM_ORDER, first, _SIZE(1)
+            call("cuMemcpyBatchAsync_v2", *self._columns, count, *attributes, _ADDRESS(stream))
+        else:
+            for copy in zip(*self._columns):
+                call("cuMemcpyDtoHAsync_v2", *copy, stream)
 
 
 def map_in_huge_pages(file: int, size: int) -> int:

@@ -20,6 +20,7 @@ from .things import Things
 
 _LEAST_LATE_BYTES = 4 << 20  # Less is copied sooner than a thread is woken.
 _MOST_CLONED_BYTES = 64 << 20
+_AT_ONCE = 64  # Arrays that are made ready while a GPU still copies the last ones.
 
 
 class Place(NamedTuple):
@@ -171,8 +172,11 @@ class Snapshot:
         }
         groups, norms = self._roles.parameters.groups, {}
         others = places.keys() - {index for group in groups for index in group}
-        if not self._write_each(sorted(others), places):
-            return False
+        early = others.intersection(self._roles.early)  # Their clones move, and the rest do not.
+        for some in sorted(others - early), sorted(early):
+            for first in range(0, len(some), _AT_ONCE):
+                if not self._write_each(some[first : first + _AT_ONCE], places):
+                    return False
         for number, group in enumerate(groups):
             mine = [index for index in group if index in places]
             if not self._write_each(mine, places):
@@ -181,24 +185,32 @@ class Snapshot:
                 if self.gpu:
                     self.gpu.follow_writes()
                 norms[number] = take_norms(self._arrays, group)
-        if not self._handover:
-            return True
+        return not self._handover or self._hand_over(self._handover, norms)
+
+    def _hand_over(self, handover: Handover, norms: dict[int, Any]) -> bool:
+        """Whether nothing has changed until then."""
+        if not self.gpu:
+            return self._roles.has_same_counts(self._arrays) and self._roles.has_same_norms(norms)
+        self.gpu.follow_writes()
+        last = self.gpu.mark()
+        if not handover.is_wanted.is_set():
+            last.synchronize()  # Training still runs, and may yet change something.
         if not self._roles.has_same_counts(self._arrays):
             return False
-        if self.gpu:
-            self.gpu.follow_writes()
-            self._handover.all_is_queued(last := self.gpu.mark())
-            last.synchronize()
+        handover.all_is_queued(last)
+        last.synchronize()
         return self._roles.has_same_norms(norms)
 
     def _write_each(self, indexes: list[int], places: dict[int, Any]) -> bool:
+        gpu, handover, direct = self.gpu, self._handover, []
         for index in indexes:
             part, (file, mapping, offset, size) = arrays.local(self._arrays[index]), places[index]
             if part.nbytes != size:
                 return False
-            if mapping and self.gpu and self._is_on_own_gpu(part):
-                paced = not (self._handover and self._handover.is_wanted.is_set())
-                self.gpu.write(part, mapping, offset, paced)
+            if mapping and self._is_on_own_gpu(part):
+                direct.append((part, mapping, offset))
             else:
                 arrays.write(part, file, offset)
+        if gpu:
+            gpu.write(direct, lambda: not (handover and handover.is_wanted.is_set()))
         return True
