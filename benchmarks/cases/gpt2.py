@@ -23,11 +23,11 @@ FIRST_TIMED = 4  # The clock starts at this step, when memory has been taken and
 # Each one's launcher, and how its script recovers.
 CONTESTANTS = {
     STANDBY: (STANDBY, "State"),
+    UNHARMED: (WARM, "nothing"),
     WARM: (WARM, "State"),
     "torchrun": ("torchrun", "torch.save"),
     "torchrun, async_save": ("torchrun", "async_save"),
     "DLRover": ("dlrover-run", "flash"),
-    UNHARMED: (WARM, "nothing"),
 }
 UNSPLIT = "muster --standby, optimize_ddp off"
 STAGES = {"begun": "until the script begins", "joined": "imports and the process group"}

@@ -60,6 +60,7 @@ def run(backend: str, workers: int, context: Context, launcher: str) -> dict[str
             time.sleep(float(context.settings.get("between", 3)))
             if launcher == STANDBY:
                 job.wait_for_line("waiting")
+                time.sleep(5 if name == "raise" else 0)  # muster says that only for the first.
             samples.update(crash(job, workers, name, number))
     shown = [line for line in job.lines if line.startswith("muster" if tracing else WARM_SAYS)]
     print("".join(f"\n  {line}" for line in shown), end="\n" if shown else "", file=sys.stderr)

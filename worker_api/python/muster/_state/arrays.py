@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
+from operator import attrgetter
 from typing import Any
 
 from .values import Unsupported, torch_dtype
@@ -45,6 +46,10 @@ def size_of(array: Any) -> int:
 
 def copy_of(array: Any) -> Any:
     return array.detach().clone() if is_tensor(array) else array.copy()
+
+
+def forms(arrays: list[Any]) -> list[Any]:
+    return [*map(attrgetter("shape"), arrays), *map(attrgetter("dtype"), arrays)]
 
 
 def versions(arrays: list[Any]) -> list[int]:

@@ -17,8 +17,9 @@ from .snapshot import Plan, Snapshot
 
 _PINNED_AT_ONCE = 64 << 20
 _MOST_CHANGED = 2  # Copies in a row that training has overtaken.
-# To begin a copy takes the GIL for milliseconds. By this time the GPU has work to bridge them.
-_HEAD_START = 0.008
+# To begin a copy takes the GIL for milliseconds. So training first gets this share of a step, up to
+# so many seconds, to give the GPU work for that time.
+_HEAD_START, _LONGEST_HEAD_START = 1 / 16, 0.03
 
 
 class Copier:
@@ -63,7 +64,9 @@ class Copier:
         self._job = self._thread.submit(self._copy_beside_training, step, snapshot)
 
     def _copy_beside_training(self, step: int, snapshot: Snapshot) -> None:
-        self._handover.is_wanted.wait(_HEAD_START if snapshot.gpu else 0)
+        if snapshot.gpu:
+            seconds = min(_LONGEST_HEAD_START, _HEAD_START * self.cost.step_seconds())
+            self._handover.is_wanted.wait(seconds)
         began = time.thread_time()
         self._copy(step, snapshot, False)
         if not snapshot.gpu:  # It has taken a core from the training.

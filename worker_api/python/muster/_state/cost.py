@@ -49,9 +49,12 @@ class Cost:
     def add(self, seconds: float) -> None:
         self._seconds += seconds
 
+    def step_seconds(self) -> float:
+        return self._samples[-1][1] if self._samples else 0.0
+
     def allowance(self) -> float:
         """The seconds that a commit may take at a step that it does not keep."""
-        return self._samples[-1][1] * MOST_SHARE / 4 if self._samples else 0.0
+        return self.step_seconds() * MOST_SHARE / 4
 
     def begin(self, step: int) -> None:
         """Closes the account of the step that was kept before."""

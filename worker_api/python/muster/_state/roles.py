@@ -40,6 +40,7 @@ class Roles:
                 self.in_shards |= isinstance(thing, ZeroOptimizer)
         #: Only an optimizer's step is expected to change the one kind, and anything the other.
         self.late, self.early = list(late), [i for i in range(len(found)) if i not in late]
+        self.late_forms = arrays.forms([found[index] for index in self.late])
         self._counts = self._count_changes(found)
 
     def _count_changes(self, found: list[Any]) -> object:

@@ -134,7 +134,9 @@ class Snapshot:
 
     def plan(self, place: Place, last: Plan | None) -> Plan:
         """Raises StateError for an array that cannot be kept."""
-        key = [(array.shape, array.dtype) for array in self._arrays], self._replicated
+        roles = self._roles
+        early_forms = arrays.forms([self._arrays[index] for index in roles.early])
+        key = roles.early, early_forms, roles.late_forms, self._replicated
         if last and last.key == key:
             return last
         names = values.name_arrays(self._nodes, len(self._arrays))
@@ -155,7 +157,8 @@ class Snapshot:
         by_rank = in_shards or not self._replicated.issuperset(self._roles.parameters.indexes)
         head = {"world_size": place.world_size, "things": self._nodes}
         head["by_rank"] = by_rank and (in_shards or place.world_size > 1)
-        return f'{json.dumps(head, separators=(",", ":"))[:-1]},"arrays":{plan.facts}}}'.encode()
+        text = json.dumps(head, separators=(",", ":"), check_circular=False)
+        return f'{text[:-1]},"arrays":{plan.facts}}}'.encode()
 
     def needs_pinned(self, layout: Layout) -> bool:
         return any(self._is_on_own_gpu(arrays.local(self._arrays[i])) for i in layout.offsets)
