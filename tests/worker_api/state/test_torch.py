@@ -62,7 +62,7 @@ def test_parameters_that_change_beside_the_copy_are_never_torn(muster):
 def test_a_change_between_the_optimizer_and_the_commit_is_kept_or_noticed(muster, on):
     expected = undisturbed(muster, 1, "large+meddle", 22)
     job = run(muster, 1, "large+meddle", 22, 6, 11, 16, 21)
-    assert results(job) == expected and restored(job) == [0, 5, 10, 15, 19]
+    assert results(job) == expected and restored(job) == [0, 4, 9, 15, 19]
 
 
 def test_the_same_model_is_not_asked_again_and_what_it_drops_is_freed(muster):

@@ -29,7 +29,7 @@ class Copier:
         #: The last step of which this rank has written its part.
         self.written = 0
         #: See SnapshotTaker.
-        self.takes_roles_ahead = True
+        self.works_ahead = True
         self._keeper = keeper
         self._every = every
         self._never_finite = never_finite
@@ -93,6 +93,9 @@ class Copier:
         self, step: int, snapshot: Snapshot, last: bool, files: contextlib.ExitStack
     ) -> tuple[Slot, tuple[int, int]] | None:
         keeper = self._keeper
+        if not snapshot.find_late_arrays():
+            self.works_ahead = False
+            return None
         if snapshot.not_finite() - self._never_finite:
             text = f"step {step} is not kept, since a parameter holds a NaN or an infinity"
             keeper.say("nan", f"{text}; the last good step stays")
@@ -116,7 +119,7 @@ class Copier:
                 self._say_unpinned(mapping.problem)
         if not snapshot.write([(a, b, None if c and c.problem else c) for a, b, c in targets]):
             keeper.abandon()
-            self.takes_roles_ahead = False
+            self.works_ahead = False
             if not snapshot.is_ahead:
                 self._count_changed_copy()
             return None

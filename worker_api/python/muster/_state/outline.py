@@ -35,14 +35,22 @@ class Outline:
 
     def encode_again(self, small: values.Encoder) -> Encoded | None:
         """If that takes none of the script's code."""
+        found = self.arrays_again(small)
+        nodes = None if found is None else self.nodes_again()
+        return None if found is None or nodes is None else Encoded(nodes, found, self._spans)
+
+    def arrays_again(self, small: values.Encoder) -> list[Any] | None:
+        """If the contents are the same. Any thread may ask."""
         contents = self._contents() if self._key else None
         if not contents or self._key_of(*contents, small) != self._key:
             return None
+        return [*small.arrays, *map(contents[1].__getitem__, self._places)]
+
+    def nodes_again(self) -> dict[str, Any] | None:
+        """They are right if the contents are the same."""
         with contextlib.suppress(values.Unsupported):
             nodes = {name: self._things[name].renewed(node) for name, node in self._nodes.items()}
-            if all(nodes.values()):
-                found = map(contents[1].__getitem__, self._places)
-                return Encoded(nodes, [*small.arrays, *found], self._spans)
+            return nodes if all(nodes.values()) else None
         return None
 
     def _encode_anew(self, small: values.Encoder) -> Encoded:
@@ -64,8 +72,8 @@ class Outline:
         for thing in self._things.values():
             try:
                 contents = thing.contents()
-            except (AttributeError, KeyError, TypeError):  # It is built otherwise than torch's own.
-                return None
+            except (AttributeError, KeyError, TypeError, RuntimeError):
+                return None  # It is built otherwise than torch's own, or is being changed.
             if not contents:
                 return None
             keys.append(contents.keys)

@@ -9,7 +9,7 @@ import math
 import struct
 import zlib
 from dataclasses import dataclass
-from typing import Any, ContextManager, NamedTuple
+from typing import Any, Callable, ContextManager, NamedTuple
 
 from . import arrays, pinned, values
 from .handover import Handover
@@ -66,10 +66,15 @@ class Snapshot:
     is cloned first, or else the whole copy is made before the commit returns."""
 
     def __init__(
-        self, small: SmallThings, encoded: Encoded, roles: Roles, is_ahead: bool = False
+        self,
+        small: SmallThings,
+        encoded: Encoded,
+        roles: Roles,
+        look_up: Callable[[], list[Any] | None] | None = None,
     ) -> None:
-        #: Its roles were taken before the commit.
-        self.is_ahead = is_ahead
+        """With `look_up`, the roles are from before the commit, and the late arrays are to come."""
+        self.is_ahead = look_up is not None
+        self._look_up = look_up
         self.gpu = roles.gpu
         self._nodes = {**small.nodes, **encoded.nodes}
         self._arrays = list(encoded.arrays)
@@ -115,6 +120,16 @@ class Snapshot:
     def copying(self) -> ContextManager[None]:
         """For write(), and for the calls that read from a GPU, which then wait for no more."""
         return self.gpu.copying(self._ready) if self.gpu else contextlib.nullcontext()
+
+    def find_late_arrays(self) -> bool:
+        """Before the calls below. False if the script has replaced an array."""
+        found = self._look_up() if self._look_up else self._arrays
+        if found is None:
+            return False
+        for index in self._roles.early:
+            found[index] = self._arrays[index]
+        self._arrays = found
+        return True
 
     def not_finite(self) -> set[int]:
         """The ids of the parameters that hold a NaN or an infinity."""

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING
+import functools
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .copier import Copier
-from .outline import Outline
+from .outline import Encoded, Outline
 from .roles import Roles
 from .snapshot import SmallThings, Snapshot
 from .things import Things
@@ -15,11 +16,21 @@ if TYPE_CHECKING:
     from .training import Training
 
 
+class _Ahead(NamedTuple):
+    roles: Roles
+    small_count: int
+    #: The arrays after the small things'. A late one is None, so that the script can free it.
+    large: list[Any]
+
+
 class SnapshotTaker:
     """Most scripts read their loss before they commit, so the GPU idles through a commit. But it
-    still has work when the optimizer's step returns. So the roles are taken then, ahead of a commit
-    that is likely to be kept. If the script changes a parameter between the two, that shows as any
-    other change does, and ends this."""
+    still has work when the optimizer's step returns, and soon has some again. So the roles are
+    taken ahead of a commit that is likely to be kept, and the copy looks up the late arrays.
+
+    If the script changes or replaces an array in between, that copy is dropped, as for any other
+    change. From then on the commit does it all.
+    """
 
     def __init__(self, things: Things, copier: Copier) -> None:
         self._things = things
@@ -28,27 +39,48 @@ class SnapshotTaker:
         self._small: SmallThings | None = None
         self._steps = 0  # Of optimizers, since the last snapshot...
         self._interval = 0  # ...and between the last two.
-        self._ahead: Roles | None = None
-        self._tried = False
+        self._ahead: _Ahead | None = None
+        self._has_worked = False
 
     def after_optimizer_step(self, training: Training) -> None:
         self._steps += 1
         self._ahead = None
-        if self._steps == self._interval and self._small and self._copier.takes_roles_ahead:
-            # The commit does it again, and is the place for an error.
+        if self._steps == self._interval and self._small and self._copier.works_ahead:
+            # The commit then does it, and is the place for an error.
             with contextlib.suppress(Exception), self._copier.cost.holding_up():
-                if encoded := self._outline.encode_again(self._small.encoder):
-                    self._ahead = Roles(self._things, encoded, training)
+                self._ahead = self._work_ahead(self._small, training)
+
+    def _work_ahead(self, last: SmallThings, training: Training) -> _Ahead | None:
+        if not (encoded := self._outline.encode_again(last.encoder)):
+            return None
+        roles, count = Roles(self._things, encoded, training), len(last.encoder.arrays)
+        if not Snapshot(last, encoded, roles).can_detach:
+            self._copier.works_ahead = False
+            return None
+        for index in roles.late:
+            encoded.arrays[index] = None
+        return _Ahead(roles, count, encoded.arrays[count:])
 
     def take(self, small: SmallThings, training: Training | None, last: bool) -> Snapshot:
-        encoded = self._outline.encode(small.encoder)
         ahead, self._ahead = self._ahead, None
         self._small, self._interval, self._steps = small, self._steps, 0
-        if ahead and ahead.spans is encoded.spans and not last:
-            snapshot = Snapshot(small, encoded, ahead, is_ahead=True)
-            # The first time costs a wait, which spares most such scripts a step that is not kept.
-            if snapshot.can_detach and (self._tried or ahead.are_unchanged(encoded.arrays)):
-                self._tried = True
+        if ahead and not last and self._copier.works_ahead:
+            if snapshot := self._complete(ahead, small):
                 return snapshot
-            self._copier.takes_roles_ahead = False
+            self._copier.works_ahead = self._has_worked
+        encoded = self._outline.encode(small.encoder)
         return Snapshot(small, encoded, Roles(self._things, encoded, training))
+
+    def _complete(self, ahead: _Ahead, small: SmallThings) -> Snapshot | None:
+        nodes, own = self._outline.nodes_again(), small.encoder.arrays
+        if nodes is None or len(own) != ahead.small_count:
+            return None
+        look_up = functools.partial(self._outline.arrays_again, small.encoder)
+        if not self._has_worked:  # To check at once spares most such scripts a dropped copy.
+            found = look_up()
+            if found is None or not ahead.roles.are_unchanged(found):
+                return None
+            self._has_worked = True
+        encoded = Encoded(nodes, own + ahead.large, ahead.roles.spans)
+        snapshot = Snapshot(small, encoded, ahead.roles, look_up)
+        return snapshot if snapshot.can_detach else None

@@ -16,7 +16,7 @@ from .gpu import Gpu, gpu_at
 from .roles import Parameters
 from .things import Module, Optimizer, Things, ZeroOptimizer
 
-_GROUP_BYTES = 256 << 20
+_GROUP_BYTES = 1 << 30
 _SAMPLES, _SAMPLE_LENGTH = 16, 4096
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 _NORM_TAKES_DTYPE = tuple(map(int, torch.__version__.split(".")[:2])) >= (2, 4)
