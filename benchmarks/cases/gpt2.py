@@ -107,7 +107,7 @@ def run(size: str, context: Context, name: str) -> dict[str, float]:
 
 
 def run_keeping(context: Context, launcher: str) -> dict[str, float]:
-    steps = context.settings.get("steps", 4 if context.quick else 16)
+    steps = context.settings.get("steps", 4 if context.quick else 10)
     program = WORKLOADS / "keeping.py", "large" if machine.gpu_name() else "tiny", steps
     with start(context, launcher, *program) as job:
         job.wait_for("finished", 1)
