@@ -83,7 +83,7 @@ def run_one(context: Context, size: str, name: str) -> tuple[dict[str, float], l
     steps = [m._replace(time=m.time - began) for m in job.marks if m.name == "stepped"]
     steps = [step for step in steps if 0 <= step.time <= end - began]
     samples = {key: statistics.median(one[key] for one in found) for key in (found or [{}])[0]}
-    samples["rate"] = (number_of(steps[-1]) - FIRST_TIMED) / (end - began)
+    samples["rate"] = max(0, number_of(steps[-1]) - FIRST_TIMED) / (end - began)
     if found:
         samples["again"] = max(one["again"] for one in found)
     if stalls := [float(mark.detail) for mark in job.marks if mark.name == "stalled"]:

@@ -49,7 +49,7 @@ def _ft_launcher(context: Context) -> list[str]:
 
 def _dlrover_run() -> list[str]:
     if not importlib.util.find_spec("dlrover"):
-        raise Unavailable("install dlrover[k8s], which has all that its local master imports")
+        raise Unavailable("install dlrover, as benchmarks/README.md says")
     return [
         *(sys.executable, str(WORKLOADS / "dlrover_run.py"), "--standalone", "--nnodes=1"),
         *("--local-addr=127.0.0.1", "--monitor-interval=0.1"),

@@ -1,7 +1,7 @@
 """Gives torch.compile room on Python's stack of frames.
 
 From 3.11, that stack grows in chunks of 16 KiB, and Python unmaps each as soon as it is empty. The
-compiler's deep calls cross their edges all the time, which costs it about a hundred thousand page
+compiler's deep calls cross their edges all the time, which costs it tens of thousands of page
 faults. A frame that needs more gets a chunk of its own, with as much again to spare.
 """
 
