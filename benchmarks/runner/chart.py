@@ -71,7 +71,8 @@ def _panel(left: int, title: str, across: str, curves: Curves) -> list[str]:
             for x, y in curve
         )
         pen = f'fill="none" stroke="{colour}" stroke-width="{thickness}" stroke-linejoin="round"'
-        x, y = left + 110 * index - 10, top + height + 40
+        x = left - 10 + sum(34 + 7 * len(earlier) for earlier in list(curves)[:index])
+        y = top + height + 40
         shapes += [
             f'<polyline points="{" ".join(dict.fromkeys(places))}" {pen}/>',
             f'<path d="M{x} {y - 4}h14" {pen}/>',

@@ -85,6 +85,56 @@ def test_the_same_model_is_not_asked_again_and_what_it_drops_is_freed(muster):
     assert muster.run(script).out.split() == ["1", "None"]
 
 
+@pytest.mark.parametrize("swap", ["every", "middle"])
+def test_weights_that_are_swapped_around_a_commit_are_never_torn(muster, swap):
+    script = muster.script("""
+        import os, signal, sys, muster, torch
+        from muster._state import arrays
+        model = torch.nn.Sequential(*(torch.nn.Linear(200, 200) for _ in range(40)))
+        optimizer = torch.optim.SGD(model.parameters(), 0.0, momentum=0.9)
+        state = muster.State(None, model=model, optimizer=optimizer, every=1)
+        if first := state.restore():
+            sys.exit(print(first, max(p.max().item() for p in model.parameters()) < 1))
+        swapped = list(model.parameters()) if sys.argv[1] == "every" else [model[21].weight]
+        saved, write = [p.data.clone() for p in swapped], arrays.write
+
+        def write_and_swap_back(part, *where):  # The worst moment for it.
+            write(part, *where)
+            for parameter, weights in zip(swapped, saved) if part is swapped[0] else ():
+                parameter.data.copy_(weights)
+
+        for step in range(1, 7):
+            model(torch.ones(200)).sum().backward()
+            optimizer.step()
+            if step == 6:
+                state._copier.await_end()
+                arrays.write = write_and_swap_back
+                for parameter in swapped:
+                    parameter.data.fill_(2)
+            state.commit(step)
+        state._copier.await_end()
+        os.kill(os.getpid(), signal.SIGKILL)
+    """)
+    assert muster.run("--max-restarts", 1, script, swap).out.split() == ["5", "True"]
+
+
+def test_a_large_tensor_that_a_dict_replaces_is_freed_and_a_lazy_module_fits(muster):
+    script = muster.script("""
+        import muster, torch, weakref
+        model, average, made = torch.nn.LazyLinear(1100), {"weights": torch.zeros(1)}, []
+        optimizer = torch.optim.AdamW(model.parameters())
+        state = muster.State(None, model=model, optimizer=optimizer, average=average, every=5)
+        for step in range(state.restore() + 1, 10):
+            model(torch.ones(1100)).sum().backward()
+            optimizer.step()
+            average["weights"] = torch.empty(20_000_000)
+            made.append(weakref.ref(average["weights"]))
+            state.commit(step)
+        print([step for step, tensor in enumerate(made, 1) if tensor() is not None])
+    """)
+    assert muster.run(script).out == "[9]\n"
+
+
 def test_replicas_that_differ_are_kept_by_rank(muster):
     assert restored(check_kills(muster, 2, "ddp+local"))[1] in (4, 5)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import itertools
 import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Callable, Iterator, Tuple
@@ -59,6 +60,7 @@ class Gpu:
         self._stream = _make_stream(index)
         #: Each with the event that follows its last batch.
         self._lanes = [(_make_stream(index), torch.cuda.Event(blocking=True)) for _ in range(2)]
+        self._turns = itertools.cycle(self._lanes)
 
     def mark(self) -> Any:
         """An event that follows all that this thread has asked of the GPU."""
@@ -93,8 +95,7 @@ class Gpu:
         _storages = [tensor.untyped_storage() for tensor, _, _ in writes]
         copies = ((one.data_ptr(), one.nbytes, file.address, at) for one, file, at in writes)
         for batch in _batches(tuple(copies)):
-            self._lanes.reverse()
-            lane, event = self._lanes[0]
+            lane, event = next(self._turns)
             if is_paced():
                 event.synchronize()
             batch.queue(lane.cuda_stream)

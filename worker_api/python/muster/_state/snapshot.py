@@ -122,7 +122,7 @@ class Snapshot:
         return self.gpu.copying(self._ready) if self.gpu else contextlib.nullcontext()
 
     def find_late_arrays(self) -> bool:
-        """Before the calls below. False if the script has replaced an array."""
+        """Before the calls below. False if the script has changed or replaced an array."""
         found = self._look_up() if self._look_up else self._arrays
         if found is None:
             return False

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .copier import Copier
@@ -13,11 +12,12 @@ from .snapshot import SmallThings, Snapshot
 from .things import Things
 
 if TYPE_CHECKING:
-    from .training import Training
+    from .training import Position, Training
 
 
 class _Ahead(NamedTuple):
     roles: Roles
+    position: Position
     small_count: int
     #: The arrays after the small things'. A late one is None, so that the script can free it.
     large: list[Any]
@@ -54,33 +54,41 @@ class SnapshotTaker:
         if not (encoded := self._outline.encode_again(last.encoder)):
             return None
         roles, count = Roles(self._things, encoded, training), len(last.encoder.arrays)
-        if not Snapshot(last, encoded, roles).can_detach:
-            self._copier.works_ahead = False
-            return None
         for index in roles.late:
             encoded.arrays[index] = None
-        return _Ahead(roles, count, encoded.arrays[count:])
+        return _Ahead(roles, training.position(), count, encoded.arrays[count:])
 
-    def take(self, small: SmallThings, training: Training | None, last: bool) -> Snapshot:
+    def take(self, small: SmallThings, training: Training | None, now: Position | None) -> Snapshot:
+        """Without `now`, the snapshot is whole at once."""
         ahead, self._ahead = self._ahead, None
-        self._small, self._interval, self._steps = small, self._steps, 0
-        if ahead and not last and self._copier.works_ahead:
-            if snapshot := self._complete(ahead, small):
-                return snapshot
+        self._small, self._interval, self._steps = None, self._steps, 0
+        snapshot = None
+        if ahead and now and self._copier.works_ahead:
+            snapshot = self._complete(ahead, small, now)
             self._copier.works_ahead = self._has_worked
-        encoded = self._outline.encode(small.encoder)
-        return Snapshot(small, encoded, Roles(self._things, encoded, training))
+        if not snapshot:
+            encoded = self._outline.encode(small.encoder)
+            snapshot = Snapshot(small, encoded, Roles(self._things, encoded, training))
+        with contextlib.suppress(RuntimeError):  # An array with no size; the copier will name it.
+            if self._copier.works_ahead and snapshot.can_detach:  # So this holds little memory.
+                self._small = small
+        return snapshot
 
-    def _complete(self, ahead: _Ahead, small: SmallThings) -> Snapshot | None:
+    def _complete(self, ahead: _Ahead, small: SmallThings, now: Position) -> Snapshot | None:
         nodes, own = self._outline.nodes_again(), small.encoder.arrays
-        if nodes is None or len(own) != ahead.small_count:
+        if nodes is None or len(own) != ahead.small_count or now.counts != ahead.position.counts:
             return None
-        look_up = functools.partial(self._outline.arrays_again, small.encoder)
-        if not self._has_worked:  # To check at once spares most such scripts a dropped copy.
-            found = look_up()
-            if found is None or not ahead.roles.are_unchanged(found):
-                return None
-            self._has_worked = True
+
+        def look_up() -> list[Any] | None:
+            # A change may be undone after the commit, before the copy or in the middle of it.
+            found = self._outline.arrays_again(small.encoder)
+            same = found and now.has_same_samples(ahead.position)
+            return found if found and same and ahead.roles.are_unchanged(found) else None
+
+        # To check at once, the first time, spares most scripts that make changes a dropped copy.
+        if not self._has_worked and not look_up():
+            return None
+        self._has_worked = True
         encoded = Encoded(nodes, own + ahead.large, ahead.roles.spans)
         snapshot = Snapshot(small, encoded, ahead.roles, look_up)
         return snapshot if snapshot.can_detach else None

@@ -22,7 +22,7 @@ from .snapshot import SmallThings
 from .snapshot_taker import SnapshotTaker
 
 if TYPE_CHECKING:
-    from .training import Training
+    from .training import Position, Training
 
 _YEAR = 365 * 86400.0
 _LONG_CAPTURE = 0.001  # Seconds.
@@ -183,15 +183,15 @@ class State:
         if self._is_accumulating():
             return False
         stop = _stop.is_agreed(step)
-        small = None
+        small, position = None, self._training.position() if self._training else None
         if self._keeper.is_due(step) or stop:
-            small = self._keep(None, last=stop)
+            small = self._keep(None, position, last=stop)
         elif self._slow_captures < 3:
             began = time.thread_time()
             small = SmallThings(self._things)
             slow = time.thread_time() - began > max(_LONG_CAPTURE, self._copier.cost.allowance())
             self._slow_captures = self._slow_captures + 1 if slow else 0
-        self._unkept = small, self._training and self._training.position()
+        self._unkept = small, position
         return stop
 
     def _is_accumulating(self) -> bool:
@@ -203,14 +203,16 @@ class State:
             self._keeper.say("accumulating", f"nothing is kept, since {text}")
         return accumulating
 
-    def _keep(self, small: SmallThings | None, last: bool) -> SmallThings:
+    def _keep(
+        self, small: SmallThings | None, position: Position | None, last: bool
+    ) -> SmallThings:
         copier = self._copier
         assert copier
         copier.await_end()
         copier.cost.begin(self._step)
         with copier.cost.holding_up():
             small = small or SmallThings(self._things)
-            snapshot = self._taker.take(small, self._training, last)
+            snapshot = self._taker.take(small, self._training, None if last else position)
             if self._keeper.keeps_by_rank(snapshot, last):
                 snapshot.share_nothing()
             copier.start(self._step, snapshot, last)
@@ -229,7 +231,7 @@ class State:
             small, position = self._unkept
             moved = self._training and not self._training.is_at(position)
             if not moved and (small is None or small.is_unchanged()):
-                self._keep(small, last=True)
+                self._keep(small, position, last=True)
             else:
                 text = (
                     f"step {self._step} is not kept, since the script went on to change the model"

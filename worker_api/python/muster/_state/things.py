@@ -235,7 +235,8 @@ class Optimizer(Thing):
         return None if encoder.arrays else {"dict": [["state", "param_groups"], [state, groups]]}
 
     def arrays(self) -> list[Any]:
-        return [parameter for group in self.owner.param_groups for parameter in group["params"]]
+        lazy = sys.modules["torch"].nn.parameter.UninitializedParameter
+        return [p for g in self.owner.param_groups for p in g["params"] if type(p) is not lazy]
 
 
 class ZeroOptimizer(Optimizer):

@@ -7,14 +7,14 @@ import math
 import sys
 import weakref
 from itertools import chain
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, NamedTuple
 
 import torch
 
 from . import arrays
 from .gpu import Gpu, gpu_at
 from .roles import Parameters
-from .things import Module, Optimizer, Things, ZeroOptimizer
+from .things import Module, Optimizer, Things, Values, ZeroOptimizer
 
 _GROUP_BYTES = 1 << 30
 _SAMPLES, _SAMPLE_LENGTH = 16, 4096
@@ -106,6 +106,18 @@ def _wrappers(things: Things) -> Iterator[Any]:
     return iter(given or (one for one in gc.get_objects() if issubclass(type(one), wrapper)))
 
 
+class Position(NamedTuple):
+    """Where training stands."""
+
+    counts: object
+    samples: list[Any]  # Norms of a few parts of the parameters.
+    small: object  # What a script usually changes after the optimizer's step.
+
+    def has_same_samples(self, other: Position) -> bool:
+        """It waits for the GPU."""
+        return all(map(same_norms, self.samples, other.samples))
+
+
 class Training:
     def __init__(
         self,
@@ -123,8 +135,10 @@ class Training:
         self._addresses: list[int] = []
         self._parameters = Parameters()
         self._parameters_key: object = None
-        self._watched = _tensors_of(things)
-        self._trained = [a for a in self._watched if isinstance(a, torch.nn.Parameter)]
+        # The script may replace a dict's tensors, so they are not held here.
+        self._dicts: Things = {n: one for n, one in things.items() if isinstance(one, Values)}
+        self._watched = _tensors_of({n: one for n, one in things.items() if n not in self._dicts})
+        self._trained = [a for a in _tensors_of(things) if isinstance(a, torch.nn.Parameter)]
         self._trained_ids = set(map(id, self._trained))
         self._replicas = set(self._trained_ids if world_size == 1 else ())
         if (
@@ -203,7 +217,7 @@ class Training:
             accumulating |= stepped == before[0] and (hidden or bool(grads) and filled != before[1])
         return accumulating
 
-    def position(self) -> tuple[object, list[Any]]:
+    def position(self) -> Position:
         """For is_at(). It reads only a sample of the parameters, and does not wait for a GPU."""
         addresses = arrays.addresses(self._trained)
         if addresses != self._addresses:
@@ -214,13 +228,15 @@ class Training:
             self._addresses = addresses
         groups = [group for thing in self._optimizers for group in thing.owner.param_groups]
         rates = [group["lr"] for group in groups if isinstance(group.get("lr"), float)]
-        counts = dict(self._steps), arrays.versions(self._watched), addresses, rates
-        return counts, [norms(group) for group in self._samples]
+        counts = dict(self._steps), arrays.versions(self._watched), addresses
+        in_dicts = arrays.versions(_tensors_of(self._dicts))
+        return Position(counts, [norms(group) for group in self._samples], [rates, in_dicts])
 
-    def is_at(self, position: tuple[object, list[Any]]) -> bool:
+    def is_at(self, position: Position) -> bool:
         """Whether nothing has been trained since then."""
-        counts, samples = self.position()
-        return counts == position[0] and all(map(same_norms, samples, position[1]))
+        now = self.position()
+        same = now.counts == position.counts and now.small == position.small
+        return same and now.has_same_samples(position)
 
 
 def same_norms(one: Any, other: Any) -> bool:
