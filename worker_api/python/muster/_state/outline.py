@@ -6,14 +6,13 @@ import contextlib
 from typing import Any, NamedTuple
 
 from . import values
-from .things import Things
+from .things import Contents, Things
 
 
 class Encoded(NamedTuple):
     nodes: dict[str, Any]
     arrays: list[Any]  # Those of the small things come first.
-    #: The arrays that each thing has added. It is the same object for as long as the rest is alike.
-    spans: dict[str, range]
+    spans: dict[str, range]  # The arrays that each thing has added.
 
 
 class Outline:
@@ -42,9 +41,9 @@ class Outline:
     def arrays_again(self, small: values.Encoder) -> list[Any] | None:
         """If the contents are the same. Any thread may ask."""
         contents = self._contents() if self._key else None
-        if not contents or self._key_of(*contents, small) != self._key:
+        if not contents or self._key_of(contents, small) != self._key:
             return None
-        return [*small.arrays, *map(contents[1].__getitem__, self._places)]
+        return [*small.arrays, *map(contents.objects.__getitem__, self._places)]
 
     def nodes_again(self) -> dict[str, Any] | None:
         """They are right if the contents are the same."""
@@ -61,13 +60,13 @@ class Outline:
             self._nodes[name] = encoder.named(name, thing.get())
             self._spans[name] = range(first, len(encoder.arrays))
         if contents := self._contents():
-            self._positions = {id(one): position for position, one in enumerate(contents[1])}
+            self._positions = {id(one): position for position, one in enumerate(contents.objects)}
             added = encoder.arrays[len(small.arrays) :]
             self._places = [self._positions.get(id(array), -1) for array in added]
-            self._key = None if -1 in self._places else self._key_of(*contents, small)
+            self._key = None if -1 in self._places else self._key_of(contents, small)
         return Encoded(self._nodes, encoder.arrays, self._spans)
 
-    def _contents(self) -> tuple[list[Any], list[Any]] | None:
+    def _contents(self) -> Contents | None:
         keys, objects = [], []
         for thing in self._things.values():
             try:
@@ -78,8 +77,8 @@ class Outline:
                 return None
             keys.append(contents.keys)
             objects += contents.objects
-        return keys, objects
+        return Contents(keys, objects)
 
-    def _key_of(self, keys: list[Any], objects: list[Any], small: values.Encoder) -> object:
+    def _key_of(self, contents: Contents, small: values.Encoder) -> object:
         shared = [(type(array), self._positions.get(id(array))) for array in small.arrays]
-        return keys, [*map(id, objects)], shared
+        return contents.keys, [*map(id, contents.objects)], shared

@@ -26,14 +26,14 @@ class Roles:
     """It knows the arrays by their indexes, and holds none of them."""
 
     def __init__(self, things: Things, encoded: Encoded, training: Training | None) -> None:
-        found, self.spans = encoded.arrays, encoded.spans
+        found = encoded.arrays
         self.parameters = training.parameters_among(found) if training else Parameters()
         self.norms = [take_norms(found, group) for group in self.parameters.groups]
         self.gpu = training.gpu_of(found) if training else None
         self.replicated = set(self.parameters.replicated)
         self.in_shards = False
         late: set[int] = set()
-        for name, span in self.spans.items():
+        for name, span in encoded.spans.items():
             if isinstance(thing := things[name], Optimizer) and training:
                 late.update(span, self.parameters.indexes)
                 self.replicated.update(span if training.has_replicated_state(thing) else ())

@@ -14,7 +14,6 @@ from typing import Any, Callable, ContextManager, NamedTuple
 from . import arrays, pinned, values
 from .handover import Handover
 from .layout import Layout
-from .outline import Encoded
 from .roles import Roles, take_norms
 from .things import Things
 
@@ -68,16 +67,18 @@ class Snapshot:
     def __init__(
         self,
         small: SmallThings,
-        encoded: Encoded,
+        nodes: dict[str, Any],
+        found: list[Any],
         roles: Roles,
         look_up: Callable[[], list[Any] | None] | None = None,
     ) -> None:
-        """With `look_up`, the roles are from before the commit, and the late arrays are to come."""
+        """`nodes` are those of the large things, and `found` all arrays. With `look_up`, the roles
+        are from before the commit, and the late arrays are to come."""
         self.is_ahead = look_up is not None
         self._look_up = look_up
         self.gpu = roles.gpu
-        self._nodes = {**small.nodes, **encoded.nodes}
-        self._arrays = list(encoded.arrays)
+        self._nodes = {**small.nodes, **nodes}
+        self._arrays = list(found)
         for index, copy in small.copies.items():
             self._arrays[index] = copy
         self._roles = roles
@@ -123,8 +124,9 @@ class Snapshot:
 
     def find_late_arrays(self) -> bool:
         """Before the calls below. False if the script has changed or replaced an array."""
-        found = self._look_up() if self._look_up else self._arrays
-        if found is None:
+        if not self._look_up:
+            return True
+        if (found := self._look_up()) is None:
             return False
         for index in self._roles.early:
             found[index] = self._arrays[index]

@@ -6,7 +6,7 @@ import contextlib
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .copier import Copier
-from .outline import Encoded, Outline
+from .outline import Outline
 from .roles import Roles
 from .snapshot import SmallThings, Snapshot
 from .things import Things
@@ -68,7 +68,8 @@ class SnapshotTaker:
             self._copier.works_ahead = self._has_worked
         if not snapshot:
             encoded = self._outline.encode(small.encoder)
-            snapshot = Snapshot(small, encoded, Roles(self._things, encoded, training))
+            roles = Roles(self._things, encoded, training)
+            snapshot = Snapshot(small, encoded.nodes, encoded.arrays, roles)
         with contextlib.suppress(RuntimeError):  # An array with no size; the copier will name it.
             if self._copier.works_ahead and snapshot.can_detach:  # So this holds little memory.
                 self._small = small
@@ -82,13 +83,13 @@ class SnapshotTaker:
         def look_up() -> list[Any] | None:
             # A change may be undone after the commit, before the copy or in the middle of it.
             found = self._outline.arrays_again(small.encoder)
-            same = found and now.has_same_samples(ahead.position)
-            return found if found and same and ahead.roles.are_unchanged(found) else None
+            if found and now.has_same_samples(ahead.position) and ahead.roles.are_unchanged(found):
+                return found
+            return None
 
         # To check at once, the first time, spares most scripts that make changes a dropped copy.
         if not self._has_worked and not look_up():
             return None
         self._has_worked = True
-        encoded = Encoded(nodes, own + ahead.large, ahead.roles.spans)
-        snapshot = Snapshot(small, encoded, ahead.roles, look_up)
+        snapshot = Snapshot(small, nodes, own + ahead.large, ahead.roles, look_up)
         return snapshot if snapshot.can_detach else None

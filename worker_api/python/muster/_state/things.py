@@ -235,8 +235,8 @@ class Optimizer(Thing):
         return None if encoder.arrays else {"dict": [["state", "param_groups"], [state, groups]]}
 
     def arrays(self) -> list[Any]:
-        lazy = sys.modules["torch"].nn.parameter.UninitializedParameter
-        return [p for g in self.owner.param_groups for p in g["params"] if type(p) is not lazy]
+        is_lazy = sys.modules["torch"].nn.parameter.is_lazy
+        return [p for group in self.owner.param_groups for p in group["params"] if not is_lazy(p)]
 
 
 class ZeroOptimizer(Optimizer):
